@@ -1,0 +1,73 @@
+// The stored form of a backup run. Every later release must be able to read what this one writes.
+import fs from "node:fs";
+import { join } from "node:path";
+import { type Digest, sha256 } from "../digest.ts";
+import { StoreError } from "../errors.ts";
+import { parseJson } from "../json/value.ts";
+
+export const MANIFEST_VERSION = 1;
+export const MANIFEST_NAME = "manifest";
+export const UNDONE_MARK = "undone";
+
+export interface RunHeader {
+  version: number;
+  createdAt: string;
+  command: string;
+  pid: number;
+}
+
+/** A file in the run's folder. */
+export interface Copy extends Digest {
+  name: string;
+}
+
+export interface FileBackup {
+  path: string;
+  original: Copy;
+  repaired: Digest;
+}
+
+export interface SessionIdentity {
+  path: string;
+  id: string;
+  /** The name of the host that reads the session. */
+  host: string;
+}
+
+export interface FileEntry extends SessionIdentity {
+  kind: "files";
+  files: FileBackup[];
+  /** New IDs of calls that had no output yet. A later turn that uses one cannot be kept by an undo. */
+  pendingIds: string[];
+}
+
+export interface RowEntry extends SessionIdentity {
+  kind: "rows";
+  rows: Copy;
+}
+
+export type Entry = FileEntry | RowEntry;
+
+export interface Manifest {
+  header: RunHeader;
+  entries: Entry[];
+}
+
+/** A line is the SHA-256 of its JSON, a space, and the JSON. */
+export function manifestLine(value: RunHeader | Entry): string {
+  const json = JSON.stringify(value);
+  return `${sha256(json)} ${json}\n`;
+}
+
+export function readManifest(folder: string): Manifest {
+  const lines = fs.readFileSync(join(folder, MANIFEST_NAME), "utf8").trimEnd().split("\n");
+  const [header, ...entries] = lines.map((line, index) => {
+    const json = line.slice(line.indexOf(" ") + 1);
+    if (!line.startsWith(`${sha256(json)} `))
+      throw new StoreError(`the backup is damaged: line ${index + 1} of its manifest fails its checksum`);
+    return parseJson(json);
+  }) as [RunHeader, ...Entry[]];
+  if (header.version !== MANIFEST_VERSION)
+    throw new StoreError(`the backup has format version ${header.version}; upgrade copilot-replay-repair to read it`);
+  return { header, entries };
+}

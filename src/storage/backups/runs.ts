@@ -1,0 +1,85 @@
+import fs from "node:fs";
+import { basename, join } from "node:path";
+import { digestOf } from "../digest.ts";
+import { attempt, causeOf, errorCode, explained, StoreError } from "../errors.ts";
+import { isRunning } from "../processes.ts";
+import { type ByteSource, wholeFile } from "../source.ts";
+import { type Copy, type Manifest, readManifest, UNDONE_MARK } from "./manifest.ts";
+
+export interface Run {
+  id: string;
+  folder: string;
+  createdAt: Date;
+  isUndone: boolean;
+  /** One of the two is set. */
+  manifest?: Manifest;
+  problem?: string;
+}
+
+const RUN_ID = /^(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)(\d{3})-[0-9a-f]{4}$/;
+
+function folderNames(root: string): string[] {
+  try {
+    return fs.readdirSync(root);
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return [];
+    throw new StoreError(`cannot read the backup folder ${root}: ${causeOf(error)}`);
+  }
+}
+
+/** Oldest first. Folders with any other name are not ours, and are never listed or removed. */
+function allRuns(root: string): Run[] {
+  const ids = folderNames(root).filter((name) => RUN_ID.test(name));
+  return ids.sort().map((id) => {
+    const folder = join(root, id);
+    const createdAt = new Date(id.replace(RUN_ID, "$1-$2-$3T$4:$5:$6.$7Z"));
+    const run = { id, folder, createdAt, isUndone: fs.existsSync(join(folder, UNDONE_MARK)) };
+    try {
+      return { ...run, manifest: readManifest(folder) };
+    } catch (error) {
+      return { ...run, problem: error instanceof StoreError ? error.message : `its manifest: ${causeOf(error)}` };
+    }
+  });
+}
+
+/** A run that was killed before it made a copy. */
+function holdsNothing({ folder, manifest }: Run): boolean {
+  const hasCopies = attempt(() => fs.readdirSync(folder).some((name) => name.endsWith(".original"))) ?? true;
+  return !hasCopies && !manifest?.entries.length;
+}
+
+export function listRuns(root: string): Run[] {
+  return allRuns(root).filter((run) => run.manifest?.entries.length !== 0 && !holdsNothing(run));
+}
+
+/** Removes the folders of killed runs that made no copy. One with a copy is left for `backups --prune`. */
+export function clearAbandonedRuns(root: string): void {
+  const MOMENT_MS = 60_000;
+  for (const run of allRuns(root).filter(holdsNothing)) {
+    const { manifest, createdAt } = run;
+    if (manifest ? !isRunning(manifest.header.pid) : Date.now() - createdAt.getTime() > MOMENT_MS) removeRun(run);
+  }
+}
+
+export function pruneRuns(root: string, olderThan: Date): Run[] {
+  const old = allRuns(root).filter(({ createdAt }) => createdAt <= olderThan);
+  for (const run of old) explained(`cannot remove ${run.folder}`, () => removeRun(run));
+  return old;
+}
+
+function removeRun({ folder }: Run): void {
+  fs.rmSync(folder, { recursive: true, force: true });
+}
+
+export function markUndone({ folder }: Run): void {
+  fs.writeFileSync(join(folder, UNDONE_MARK), "", { mode: 0o600 });
+}
+
+export function verifiedCopy({ folder }: Run, copy: Copy): ByteSource {
+  const path = join(folder, basename(copy.name));
+  return explained(`the backup ${path} is damaged`, () => {
+    const source = wholeFile(path);
+    if (digestOf(source).sha256 !== copy.sha256) throw new StoreError("it fails its checksum");
+    return source;
+  });
+}

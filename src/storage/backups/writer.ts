@@ -1,0 +1,75 @@
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import { join } from "node:path";
+import { appendDurably, syncFolder, writeNewFile } from "../durable.ts";
+import { attempt, explained } from "../errors.ts";
+import type { ByteSource } from "../source.ts";
+import { type Copy, type Entry, MANIFEST_NAME, MANIFEST_VERSION, manifestLine } from "./manifest.ts";
+
+/** The backups of one run. Its folder exists only while it holds something. */
+export class BackupWriter {
+  readonly #root: string;
+  readonly #command: string;
+  readonly #createdAt = new Date().toISOString();
+  readonly #id = `${this.#createdAt.replace(/[-:.Z]/g, "").replace("T", "-")}-${randomBytes(2).toString("hex")}`;
+  readonly #copies: string[] = [];
+  #manifestSize = 0;
+
+  constructor(root: string, command: string) {
+    this.#root = root;
+    this.#command = command;
+  }
+
+  /** The run's ID, once it has backed something up. */
+  get run(): string | undefined {
+    return this.#manifestSize > 0 ? this.#id : undefined;
+  }
+
+  get #folder(): string {
+    return join(this.#root, this.#id);
+  }
+
+  /** Runs `write`, which saves backups and then changes a store. If it fails, those backups are taken back. */
+  guard<T>(write: () => T, keepsBackups: (error: unknown) => boolean = () => false): T {
+    const [copyCount, manifestSize] = [this.#copies.length, this.#manifestSize];
+    try {
+      return write();
+    } catch (error) {
+      if (!keepsBackups(error)) attempt(() => this.#rewind(copyCount, manifestSize));
+      throw error;
+    }
+  }
+
+  /** Returns once the entry, and the copies that `describe` keeps, are on disk. */
+  save(describe: (keep: (content: ByteSource) => Copy) => Entry): void {
+    explained(`cannot write the backup in ${this.#root}`, () => {
+      if (this.#manifestSize === 0) this.#create();
+      const entry = describe((content) => {
+        const name = `${String(this.#copies.length + 1).padStart(6, "0")}.original`;
+        this.#copies.push(name);
+        return { name, ...writeNewFile(join(this.#folder, name), content) };
+      });
+      syncFolder(this.#folder);
+      this.#append(manifestLine(entry));
+    });
+  }
+
+  #create(): void {
+    fs.mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    const header = { version: MANIFEST_VERSION, createdAt: this.#createdAt, command: this.#command, pid: process.pid };
+    this.#append(manifestLine(header));
+    syncFolder(this.#root);
+  }
+
+  #append(line: string): void {
+    appendDurably(join(this.#folder, MANIFEST_NAME), line);
+    this.#manifestSize += Buffer.byteLength(line);
+  }
+
+  #rewind(copyCount: number, manifestSize: number): void {
+    if (manifestSize === 0) fs.rmSync(this.#folder, { recursive: true, force: true });
+    else fs.truncateSync(join(this.#folder, MANIFEST_NAME), manifestSize);
+    this.#manifestSize = manifestSize;
+    for (const name of this.#copies.splice(copyCount)) fs.rmSync(join(this.#folder, name), { force: true });
+  }
+}

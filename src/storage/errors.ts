@@ -1,0 +1,44 @@
+/** A store cannot be read or written. The message is for the user and never quotes the store's content. */
+export class StoreError extends Error {}
+
+const SYSTEM_CAUSES: Record<string, string> = {
+  ENOENT: "no such file or folder",
+  ENOTDIR: "a part of the path is not a folder",
+  EACCES: "permission denied: the file or its folder is read-only or private",
+  EPERM: "not permitted: the file is read-only, not yours, or open in another program",
+  EBUSY: "the file is open in another program",
+  EROFS: "the file system is read-only",
+  ENOSPC: "no space left on the disk",
+  EDQUOT: "the disk quota is used up",
+  EFBIG: "the file would pass the size limit of this process or disk",
+  ELOOP: "symbolic links form a loop",
+  EIO: "the disk reported an input/output error",
+};
+
+export function errorCode(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}
+
+export function causeOf(error: unknown): string {
+  const code = errorCode(error) ?? "";
+  if (code in SYSTEM_CAUSES) return `${SYSTEM_CAUSES[code]} (${code})`;
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Runs `step`, and says what was being done if it fails. */
+export function explained<T>(doing: string, step: () => T): T {
+  try {
+    return step();
+  } catch (error) {
+    throw new StoreError(`${doing}: ${causeOf(error)}`, { cause: error });
+  }
+}
+
+/** For clean-up and hints, whose failure must not hide or undo the real outcome. */
+export function attempt<T>(step: () => T): T | undefined {
+  try {
+    return step();
+  } catch {
+    return undefined;
+  }
+}

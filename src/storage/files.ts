@@ -1,0 +1,76 @@
+import type fs from "node:fs";
+import { StoreError } from "./errors.ts";
+import { bomLength, parseRecord } from "./json/parse.ts";
+import { endOfValue, skipSpace } from "./json/scanner.ts";
+import { refuseOversized } from "./limits.ts";
+import type { RecordRef } from "./record.ts";
+import { type ByteSource, fileSource, firstBytes, readAll, statFile } from "./source.ts";
+import { decompressed, isZstd } from "./zstd.ts";
+
+export interface OpenedFile {
+  stats: fs.BigIntStats;
+  /** The bytes on disk. */
+  stored: ByteSource;
+  /** The bytes after decompression. */
+  content: ByteSource;
+  kind: "plain" | "zstd" | "sqlite";
+}
+
+export interface JsonDocument {
+  ref: RecordRef;
+  value: unknown;
+}
+
+export function openFile(path: string): OpenedFile {
+  const stats = statFile(path);
+  const stored = fileSource(path, Number(stats.size));
+  const head = firstBytes(fileSource(path, Math.min(Number(stats.size), 16)), 16);
+  if (isZstd(head)) return { stats, stored, content: decompressed(stored), kind: "zstd" };
+  return { stats, stored, content: stored, kind: head.toString("latin1") === "SQLite format 3\0" ? "sqlite" : "plain" };
+}
+
+/**
+ * The files of one session. It remembers how each looked when first read, which a repair checks before it writes.
+ * `substitutes` stand in for files, so that a repair can be read back before it is in place.
+ */
+export class SessionFiles {
+  readonly #opened = new Map<string, OpenedFile>();
+  readonly #substitutes: ReadonlyMap<string, ByteSource>;
+
+  constructor(substitutes: ReadonlyMap<string, ByteSource> = new Map()) {
+    this.#substitutes = substitutes;
+  }
+
+  open(path: string): OpenedFile {
+    const file = this.#opened.get(path) ?? openFile(path);
+    this.#opened.set(path, file);
+    return file;
+  }
+
+  content(path: string): ByteSource {
+    return this.#substitutes.get(path) ?? this.open(path).content;
+  }
+
+  bytes(path: string): Buffer {
+    refuseOversized(Number(this.open(path).stats.size), "the JSON document");
+    return readAll(this.content(path), "the JSON document");
+  }
+
+  document(path: string): JsonDocument {
+    const bytes = this.bytes(path);
+    const start = bomLength(bytes);
+    const value = parseRecord(bytes.subarray(start));
+    if (value === undefined) throw new StoreError(`not valid JSON: ${whyNotJson(bytes.subarray(start))}`);
+    return { ref: { path, start, end: bytes.length, eolLength: 0 }, value };
+  }
+}
+
+function whyNotJson(bytes: Buffer): string {
+  const start = skipSpace(bytes, 0);
+  if (!"{[".includes(bytes.toString("latin1", start, start + 1))) return "it does not begin with { or [";
+  const end = endOfValue(bytes, start);
+  if (end > bytes.length) return "it ends in the middle of a value";
+  if (parseRecord(bytes.subarray(0, end)) === undefined)
+    return "it has a syntax error, such as a comment or stray comma";
+  return "more follows its first value; JSONL needs each record on one line (jq -c writes that)";
+}

@@ -1,0 +1,50 @@
+import { StoreError } from "./errors.ts";
+import { parseRecord } from "./json/parse.ts";
+import { fieldsOf, isObject, type JsonObject } from "./json/value.ts";
+import { MAX_DAMAGED_LINES, refuseOversized } from "./limits.ts";
+import { type Line, linesOf } from "./lines.ts";
+import type { RecordRef } from "./record.ts";
+import { type Damage, salvage } from "./salvage.ts";
+import type { ByteSource } from "./source.ts";
+
+export interface JsonRecord {
+  ref: RecordRef;
+  value: JsonObject;
+  /** Valid only until the next record is asked for. */
+  bytes: Buffer;
+}
+
+/**
+ * The objects of a JSONL stream, with those that can be salvaged from damaged lines, which go into `damages`.
+ * `latin1` is much faster and accepts the same lines, but garbles non-ASCII text: parse `bytes` again for that.
+ */
+export function* recordsOf(
+  path: string,
+  source: ByteSource,
+  damages: Damage[],
+  encoding: "utf8" | "latin1" = "utf8",
+): Generator<JsonRecord> {
+  let run: Line[] = [];
+  let neighbour: JsonObject | undefined;
+  function* endRun(): Generator<JsonRecord> {
+    for (const { ref, bytes } of salvage(run, neighbour, damages))
+      yield { ref, bytes, value: fieldsOf(parseRecord(bytes, encoding)) };
+    run = [];
+  }
+
+  for (const { ref, bytes } of linesOf(path, source)) {
+    if (bytes.length === 0 && run.length === 0) continue;
+    const value = parseRecord(bytes, encoding);
+    if (isObject(value)) {
+      if (run.length > 0) yield* endRun();
+      neighbour = value;
+      yield { ref, value, bytes };
+    } else if (run.length > 0 || (value === undefined && bytes.toString("latin1").trim() !== "")) {
+      run.push({ ref, bytes: Buffer.from(bytes) });
+      refuseOversized(ref.end - (run[0]?.ref.start ?? 0), "a run of damaged lines");
+      if (run.length + damages.length > MAX_DAMAGED_LINES)
+        throw new StoreError(`not JSONL: the lines that do not parse are over the limit of ${MAX_DAMAGED_LINES}`);
+    }
+  }
+  yield* endRun();
+}

@@ -1,0 +1,104 @@
+import fs from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { sha256 } from "./digest.ts";
+import { appendDurably, pause, renameOver } from "./durable.ts";
+import { attempt, errorCode, StoreError } from "./errors.ts";
+import { elementsOf, fieldsOf, type JsonObject, parseJson } from "./json/value.ts";
+import { describeProcess, isRunning } from "./processes.ts";
+import { fingerprintOf, statFile } from "./source.ts";
+
+/** A dot-file with an ending of its own, which no host takes for a session or a part of one. */
+const besideFile = (path: string, key: string, ending: string): string =>
+  join(dirname(path), `.replay-repair-${sha256(key).slice(0, 16)}.${ending}`);
+
+const heldHere = new Set<string>();
+
+/**
+ * Keeps two runs off one session, and is the journal of the run that holds it. It names the temporary files,
+ * so that after a kill the next run can remove them, or finish a replacement of several files that had begun.
+ */
+export class RepairLock {
+  readonly #path: string;
+
+  constructor(sessionPath: string) {
+    const real = fs.realpathSync.native(sessionPath);
+    this.#path = besideFile(real, basename(real), "lock");
+  }
+
+  temporaryFor(target: string): string {
+    return besideFile(target, `${basename(this.#path)}/${basename(target)}`, "tmp");
+  }
+
+  acquire(): void {
+    this.recover();
+    try {
+      fs.closeSync(fs.openSync(this.#path, "wx", 0o600));
+    } catch (error) {
+      if (errorCode(error) !== "EEXIST") throw error;
+      const { pid } = this.#journal();
+      const holder = typeof pid === "number" ? describeProcess(pid) : "another process";
+      throw new StoreError(`another repair is at work on it: ${holder} holds ${this.#path}; try again when it ends`);
+    }
+    heldHere.add(this.#path);
+    try {
+      this.#note({ pid: process.pid });
+    } catch (error) {
+      this.release();
+      throw error;
+    }
+  }
+
+  /** Call before any temporary file is made. */
+  announce(targets: string[]): void {
+    this.#note({ targets });
+  }
+
+  /** From here on a killed run is finished, not dropped. The fingerprints are those of the announced targets. */
+  beginCommit(fingerprints: string[]): void {
+    appendDurably(this.#path, `${JSON.stringify({ fingerprints })}\n`);
+  }
+
+  cancelCommit(): void {
+    this.#note({ fingerprints: [] });
+  }
+
+  /** If clean-up fails the lock stays, and the next run clears it. */
+  release(): void {
+    heldHere.delete(this.#path);
+    attempt(() => this.#clear([]));
+  }
+
+  /** Clears what a killed run left. */
+  recover(): void {
+    if (heldHere.has(this.#path) || !fs.existsSync(this.#path)) return;
+    // A lock is empty for a moment after it is made.
+    if (this.#journal().pid === undefined) pause(200);
+    const { pid, fingerprints } = this.#journal();
+    if (pid === process.pid || !isRunning(pid)) this.#clear(elementsOf(fingerprints));
+  }
+
+  #clear(commitFingerprints: unknown[]): void {
+    for (const [index, target] of elementsOf(this.#journal().targets).map(String).entries()) {
+      const temporary = this.temporaryFor(target);
+      const expected = commitFingerprints[index];
+      const isDue = expected !== undefined && expected === attempt(() => fingerprintOf(statFile(target)));
+      if (isDue && fs.existsSync(temporary)) renameOver(temporary, target);
+      else fs.rmSync(temporary, { force: true });
+    }
+    fs.rmSync(this.#path, { force: true });
+  }
+
+  #note(entry: JsonObject): void {
+    fs.appendFileSync(this.#path, `${JSON.stringify(entry)}\n`);
+  }
+
+  #journal(): JsonObject {
+    try {
+      const lines = fs.readFileSync(this.#path, "utf8").split("\n");
+      return Object.assign({}, ...lines.map((line) => fieldsOf(parseJson(line))));
+    } catch (error) {
+      if (errorCode(error) === "ENOENT") return {};
+      throw error;
+    }
+  }
+}

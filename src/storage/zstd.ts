@@ -1,0 +1,102 @@
+import { createRequire } from "node:module";
+import { digestOf, sha256 } from "./digest.ts";
+import { attempt, StoreError } from "./errors.ts";
+import { MAX_RECORD_BYTES, MIB } from "./limits.ts";
+import { type ByteSource, readAll } from "./source.ts";
+
+const require = createRequire(import.meta.url);
+
+const MAGIC = Buffer.from([0x28, 0xb5, 0x2f, 0xfd]);
+/** The decoder's documented limit on back-references. */
+const MAX_WINDOW = 32 * MIB;
+const MAX_RATIO = 1000;
+/** Four bytes can stand for 128 KiB, so small bites bound what one bite unpacks to. */
+const BITE = 512;
+const FRAME_SIZE = 16 * MIB;
+/** An empty frame that states no size. In front of other frames, it makes the checker use the size that we give. */
+const UNSIZED_FRAME = Buffer.concat([MAGIC, Buffer.from([0, 0, 1, 0, 0])]);
+
+export function isZstd(head: Buffer): boolean {
+  return head.subarray(0, MAGIC.length).equals(MAGIC);
+}
+
+function windowSize(frame: Buffer): number {
+  const [flags = 0, descriptor = 0] = frame.subarray(4, 6);
+  const isSingleSegment = (flags & 0x20) !== 0;
+  if (!isSingleSegment) return 2 ** (10 + (descriptor >> 3)) * (1 + (descriptor & 7) / 8);
+  const sizeField = frame.subarray(5, 5 + 2 ** (flags >> 6));
+  return sizeField.reduceRight((size, byte) => size * 256 + byte, 0);
+}
+
+/** Uses fzstd on every Node, because zlib's decoder takes a truncated file or a first frame for the whole. */
+export function decompressed(source: ByteSource): ByteSource {
+  return function* () {
+    const { Decompress } = require("fzstd") as typeof import("fzstd");
+    const blocks: Uint8Array[] = [];
+    const decoder = new Decompress((block) => blocks.push(block));
+    let read = 0;
+    let unpacked = 0;
+    function* feed(bite: Uint8Array, isLast: boolean): Generator<Buffer> {
+      try {
+        decoder.push(bite, isLast);
+      } catch {
+        throw new StoreError("the zstd data is damaged or cut short");
+      }
+      read += bite.length;
+      for (const block of blocks.splice(0)) {
+        unpacked += block.length;
+        yield Buffer.from(block.buffer, block.byteOffset, block.length);
+        if (unpacked > MAX_RECORD_BYTES + MIB && unpacked > read * MAX_RATIO)
+          throw new StoreError(`the zstd data unpacks past the limit of 256 MiB at over ${MAX_RATIO} to 1`);
+      }
+    }
+    for (const chunk of source()) {
+      if (read === 0 && isZstd(chunk) && windowSize(chunk) > MAX_WINDOW)
+        throw new StoreError(`the zstd window is over the limit of ${MAX_WINDOW / MIB} MiB; unpack it with zstd -d`);
+      // The decoder keeps what it is given, and the source reuses its buffer.
+      const own = Buffer.from(chunk);
+      for (let at = 0; at < own.length; at += BITE) yield* feed(own.subarray(at, at + BITE), false);
+    }
+    yield* feed(new Uint8Array(0), true);
+  };
+}
+
+export interface Compressor {
+  compressed(source: ByteSource): ByteSource;
+  /** Throws unless a second decoder, which checks checksums, reads the same bytes as the first. */
+  crossCheck(packed: ByteSource): void;
+}
+
+let compressor: Promise<Compressor> | undefined;
+
+export function loadCompressor(): Promise<Compressor> {
+  compressor ??= createCompressor();
+  return compressor;
+}
+
+async function createCompressor(): Promise<Compressor> {
+  const wasm = require("@bokuweb/zstd-wasm") as typeof import("@bokuweb/zstd-wasm");
+  await wasm.init();
+  return {
+    compressed: (source) =>
+      function* () {
+        let pending: Buffer[] = [];
+        let size = 0;
+        for (const chunk of source()) {
+          pending.push(Buffer.from(chunk));
+          size += chunk.length;
+          if (size < FRAME_SIZE) continue;
+          yield Buffer.from(wasm.compress(Buffer.concat(pending), 3));
+          [pending, size] = [[], 0];
+        }
+        if (size > 0) yield Buffer.from(wasm.compress(Buffer.concat(pending), 3));
+      },
+    crossCheck(packed) {
+      const expected = digestOf(decompressed(packed));
+      const frames = Buffer.concat([UNSIZED_FRAME, readAll(packed, "a compressed file to be rewritten")]);
+      const second = attempt(() => wasm.decompress(frames, { defaultHeapSize: expected.size }));
+      if (!second || sha256(Buffer.from(second.buffer, second.byteOffset, second.length)) !== expected.sha256)
+        throw new StoreError("the zstd data is damaged or too large to verify; unpack it with zstd -d and repair that");
+    },
+  };
+}
