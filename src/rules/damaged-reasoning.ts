@@ -1,0 +1,38 @@
+import { isLive, type ReplayItem } from "../replay/item.ts";
+import { isReasoning } from "../replay/item-types.ts";
+import { problem, type Rule, safeFix } from "./rule.ts";
+import type { View } from "./view.ts";
+
+function damageOf(item: ReplayItem, { replay, evidence }: View): string | undefined {
+  const fault = evidence.refusal?.fault.name;
+  if (item.ciphertext === "unreadable") return "signature is not JSON";
+  if (item.ciphertext === "redacted") return "ciphertext was redacted or cut";
+  // A relay takes back whatever it stored there itself.
+  if (item.ciphertext === "placeholder" && item.endpoint !== "other") return "ciphertext is prose or a placeholder";
+  if (!isReasoning(item)) return undefined;
+  if (item.hasPlainReasoning && (evidence.target === "openai" || fault === "plain-reasoning"))
+    return "holds plain text from another backend";
+  if (typeof item.id !== "string" || item.id === "" || !isLive(item.idExposure)) return undefined;
+  if (item.id.includes("…")) return "ID was redacted";
+  const isStateless = replay.isStateless || fault === "item-not-found";
+  return item.ciphertext === "missing" && isStateless
+    ? "has an ID but no ciphertext, and the server stores nothing"
+    : undefined;
+}
+
+export const damagedReasoning: Rule = {
+  name: "damaged-reasoning",
+  summary: "A reasoning item cannot be verified",
+  finds:
+    "Ciphertext that was redacted, cut or replaced by prose; a signature that is not JSON; an ID without ciphertext when the request has store: false. Also plain-text reasoning, with --target openai or after a refusal over it.",
+  why: "The endpoint decrypts reasoning or looks it up by ID. Secret masking and relays leave items for which neither works.",
+  repair: "Drops the item. A damaged compaction is only reported: it may be the only copy of the earlier context.",
+  *check(view) {
+    for (const item of view.judged) {
+      const damage = item.ciphertext && damageOf(item, view);
+      if (!damage) continue;
+      if (isReasoning(item)) yield problem(item, "item", `reasoning ${damage}`, safeFix({ item, drop: true }));
+      else yield problem(item, "item", `compaction ${damage}`, undefined);
+    }
+  },
+};

@@ -1,0 +1,45 @@
+import type { ReplayItem } from "../replay/item.ts";
+import { isOutput } from "../replay/item-types.ts";
+import { type Fix, problem, type Rule, safeFix } from "./rule.ts";
+
+export const orphanOutput: Rule = {
+  name: "orphan-output",
+  summary: "A tool output has no call before it",
+  finds:
+    "An output whose call is not in the replay, or that names it in a way that the host does not pair. Where the store can set it aside, also a second output for one call. Requests that continue a conversation held by the server are not checked.",
+  why: "An aborted turn or a spliced history leaves a result without its call, and the endpoint refuses that.",
+  repair:
+    "Takes the output out of the replay, or points it back at its call. A call is never invented. Safe where the store keeps the output's text; unsafe where the text is removed.",
+  *check(view) {
+    const { isFragment, orphanRepair } = view.replay;
+    if (isFragment) return;
+    const takeOut = (item: ReplayItem): Fix | undefined =>
+      orphanRepair === "none"
+        ? undefined
+        : { safety: orphanRepair === "keep" ? "safe" : "unsafe", changes: [{ item, drop: true }] };
+    const answered = new Set<ReplayItem>();
+    for (const item of view.sent) {
+      if (item.isForeign || !isOutput(item)) continue;
+      const call = view.callOf(item);
+      if (call?.exposure !== "sent") {
+        yield problem(
+          item,
+          "callId",
+          call ? "output of a call that is not replayed" : "output has no call",
+          takeOut(item),
+        );
+        continue;
+      }
+      if (answered.has(call) && orphanRepair === "keep")
+        yield problem(item, "callId", "second output for one call", takeOut(item));
+      else if (item.isMislinked)
+        yield problem(
+          item,
+          "callId",
+          "output and call differ in their item ID",
+          safeFix({ item, callId: String(call.callId) }),
+        );
+      answered.add(call);
+    }
+  },
+};

@@ -1,0 +1,57 @@
+import type { Change } from "../replay/change.ts";
+import { isLive, type Replay, type ReplayItem, type Target } from "../replay/item.ts";
+import type { Refusal } from "./refusal.ts";
+
+export interface Evidence {
+  target?: Target | undefined;
+  /** What the endpoint said to the last turn. */
+  refusal?: Refusal | undefined;
+}
+
+/** The slices of a replay that rules look at. */
+export class View {
+  readonly replay: Replay;
+  readonly evidence: Evidence;
+  /** Items to judge one by one: those that are sent, or could be again. */
+  readonly judged: ReplayItem[] = [];
+  /** Of those, the ones whose ID is their own and can reach the endpoint. */
+  readonly idBearers: ReplayItem[] = [];
+  /** The next request, in order. Structure is judged here alone. */
+  readonly sent: ReplayItem[] = [];
+  readonly #outputs = new Map<number, ReplayItem[]>();
+
+  constructor(replay: Replay, evidence: Evidence) {
+    this.replay = replay;
+    this.evidence = evidence;
+    for (const item of replay.items) {
+      if (item.exposure === "sent") this.sent.push(item);
+      if (item.answers) {
+        const outputs = this.#outputs.get(item.answers.index);
+        if (outputs) outputs.push(item);
+        else this.#outputs.set(item.answers.index, [item]);
+      }
+      if (item.isForeign || !isLive(item.exposure)) continue;
+      this.judged.push(item);
+      if (isLive(item.idExposure) && item.idPrefixOnCallId === undefined) this.idBearers.push(item);
+    }
+  }
+
+  callOf(output: ReplayItem): ReplayItem | undefined {
+    return output.answers && this.replay.items[output.answers.index];
+  }
+
+  /** On every branch, sent or not: all of them must follow when the call is renamed. */
+  outputsOf(call: ReplayItem): readonly ReplayItem[] {
+    return this.#outputs.get(call.index) ?? [];
+  }
+
+  isAnswered(call: ReplayItem): boolean {
+    return this.outputsOf(call).some((output) => output.exposure === "sent");
+  }
+
+  renameCall(call: ReplayItem, callId: string): Change[] {
+    // An output that names the call by its item ID is not concerned.
+    const outputs = this.outputsOf(call).filter((output) => output.callId === call.callId || output.callId !== call.id);
+    return [call, ...outputs].map((item) => ({ item, callId }));
+  }
+}
