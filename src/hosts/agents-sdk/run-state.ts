@@ -1,0 +1,77 @@
+import { numbered } from "../../replay/item.ts";
+import { isCall } from "../../replay/item-types.ts";
+import { numberResponses, pairCalls } from "../../replay/pairing.ts";
+import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../storage/json/value.ts";
+import { walk } from "../../storage/json/walk.ts";
+import type { RecordRef } from "../../storage/record.ts";
+import { type StoredSession, storedReplay } from "../host.ts";
+import type { ListItem } from "../responses/item-list.ts";
+import { idFromName } from "../responses/lines.ts";
+import { runStateEdits } from "./run-state-edits.ts";
+import { sdkItem } from "./sdk-item.ts";
+
+const NEWEST_MINOR_VERSION = 22;
+
+/** These hold positions or copies whose repair was never tried against the SDK. */
+const UNTRIED_FIELDS = [
+  "currentTurnDeferredSessionItemIndexes",
+  "currentTurnBlockedSessionStartIndex",
+  "currentTurnSessionWriteCompactedItemCount",
+  "pendingSessionHistoryTransaction",
+  "pendingSessionWrite",
+];
+
+export function isRunState(value: unknown): value is JsonObject {
+  return (
+    isObject(value) &&
+    typeof value.$schemaVersion === "string" &&
+    "originalInput" in value &&
+    Array.isArray(value.generatedItems)
+  );
+}
+
+function nextRequest(state: JsonObject, record: RecordRef): ListItem[] {
+  return ["originalInput", "generatedItems", "pendingInput"].flatMap((list) =>
+    elementsOf(state[list]).flatMap((entry, index) => {
+      const isWrapped = isObject(entry) && "rawItem" in entry;
+      const value = isWrapped ? entry.rawItem : entry;
+      if (!isObject(value) || fieldsOf(entry).type === "tool_approval_item") return [];
+      return [sdkItem(value, record, `/${list}/${index}${isWrapped ? "/rawItem" : ""}`)];
+    }),
+  );
+}
+
+function whyReadOnly(state: JsonObject, items: readonly ListItem[]): string | undefined {
+  const minor = /^1\.(\d+)$/.exec(String(state.$schemaVersion))?.[1];
+  if (minor === undefined || Number(minor) > NEWEST_MINOR_VERSION) return "its schema version is newer than 1.22";
+  if (state.conversationId || state.previousResponseId) return "the server holds the rest of its conversation";
+  const untried = UNTRIED_FIELDS.find((field) => state[field] !== undefined && state[field] !== null);
+  if (untried) return `it has ${untried}`;
+  if (Object.keys(fieldsOf(state.pendingAgentToolRuns)).length > 0) return "it has nested agent runs pending";
+
+  const calls = items.filter(isCall);
+  const isBad = (id: unknown): boolean => typeof id !== "string" || id === "" || id.length > 64;
+  const badCallIds = new Set(calls.map(({ callId }) => callId).filter(isBad));
+  for (const { key, value } of badCallIds.size > 0 ? walk(state) : [])
+    if ((key === "callerId" || key === "caller_id") && badCallIds.has(value))
+      return "a caller names a call that needs a new ID";
+  const isAmbiguous = (call: ListItem): boolean =>
+    !call.callId ||
+    calls.some((other) => other !== call && other.callId === call.callId && call.id && other.id === call.id);
+  if (calls.some((call) => call.pointer.startsWith("/generatedItems/") && isAmbiguous(call)))
+    return "its approvals cannot tell its calls apart";
+  return undefined;
+}
+
+export function readRunState(state: JsonObject, record: RecordRef): StoredSession {
+  const items = numbered(nextRequest(state, record));
+  numberResponses(items);
+  pairCalls(items);
+  const isFragment = Boolean(state.conversationId || state.previousResponseId);
+  const replay = { items, isFragment, followerIds: "rewrite", orphanRepair: "none" } as const;
+  return {
+    id: idFromName(record.path),
+    replays: [storedReplay(replay, (changes) => [{ record, edits: runStateEdits(state, items, changes) }])],
+    readOnlyReason: whyReadOnly(state, items),
+  };
+}

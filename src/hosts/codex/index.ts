@@ -1,0 +1,23 @@
+import { basename, join } from "node:path";
+import type { Host } from "../host.ts";
+import { holdsAny, inHome, pathFromEnv } from "../locations.ts";
+import { rolloutUser, STORE_FOLDERS } from "./home.ts";
+import { readRollout } from "./rollout.ts";
+
+const HOME_MARKS = ["config.toml", "history.jsonl", "archived_sessions", "thread-writer-locks", "session_index.jsonl"];
+
+export const codex: Host = {
+  name: "codex",
+  readLines: readRollout,
+  defaultStores: () => STORE_FOLDERS.map((name) => join(pathFromEnv("CODEX_HOME") ?? inHome(".codex"), name)),
+  sessionEntries(folder, names) {
+    if (holdsAny(names, ...STORE_FOLDERS) && (basename(folder) === ".codex" || holdsAny(names, ...HOME_MARKS)))
+      return STORE_FOLDERS;
+    // Where a rollout exists in both forms, Codex uses the plain one.
+    const current = [...names].filter(
+      (name) => !(/^rollout-.*\.zst$/.test(name) && names.has(name.slice(0, -".zst".length))),
+    );
+    return current.length < names.size ? current : undefined;
+  },
+  inUse: rolloutUser,
+};

@@ -1,0 +1,134 @@
+// Plays a session's events, as Copilot CLI does on resume.
+import { createItem, type ItemFields } from "../../replay/item.ts";
+import { isCall } from "../../replay/item-types.ts";
+import { fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
+import { type JsonNode, pointerOf, walk } from "../../storage/json/walk.ts";
+import type { RecordRef } from "../../storage/record.ts";
+import type { RecordedError } from "../host.ts";
+import { UnknownShapes } from "../unknown-shapes.ts";
+import { ENDPOINT, type EventItem, messageItems } from "./message-items.ts";
+import { isResponsesTurn } from "./route.ts";
+
+export interface Envelope {
+  record: RecordRef;
+  id: unknown;
+  timestamp: unknown;
+  parentId: unknown;
+}
+
+/** Event families that never hold replay items, although they name calls. */
+const BOOKKEEPING =
+  /^(session|tool|subagent|permission|hook|external_tool|assistant|system|user|skill|abort|elicitation|user_input|exit_plan_mode|model|sampling|mcp|command)(\.|$)/;
+/** What the model or a tool wrote may use the same key names. */
+const CONTENT_KEYS = new Set(["arguments", "toolArgs", "structuredContent", "toolRequests"]);
+
+export class EventLog {
+  readonly items: EventItem[] = [];
+  readonly envelopes: Envelope[] = [];
+  readonly unknown = new UnknownShapes();
+  lastError: RecordedError | undefined;
+  keepsReasoning = false;
+  readonly #replaysReasoning: boolean;
+  /** By stored ID: the calls of the latest message that used it, and how many of them have a result. */
+  readonly #calls = new Map<unknown, { calls: EventItem[]; answered: number }>();
+  #openCalls: EventItem[] = [];
+  #model: string | undefined;
+  #compactionStart: number | undefined;
+  #response = 0;
+
+  constructor(replaysReasoning: boolean) {
+    this.#replaysReasoning = replaysReasoning;
+  }
+
+  play(event: JsonObject, record: RecordRef): void {
+    this.envelopes.push({ record, id: event.id, timestamp: event.timestamp, parentId: event.parentId });
+    const data = fieldsOf(event.data);
+    const isSubagents = Boolean(event.agentId || data.parentToolCallId);
+    if (!isSubagents && event.type === "assistant.message") this.#message(data, record);
+    this.#noteMentions(event, record, isSubagents);
+    if (!isSubagents) this.#mainEvent(textOf(event.type) ?? "", data, record);
+  }
+
+  #mainEvent(type: string, data: JsonObject, record: RecordRef): void {
+    if (type === "user.message" || type === "system.notification") {
+      this.#add({ type: "message", place: record, pointer: "/data", endpoint: ENDPOINT }, record);
+      this.#openCalls = [];
+    } else if (type === "tool.execution_complete") this.#result(data, record);
+    else if (type === "session.error") this.lastError = { text: textOf(data.message) ?? "", place: record };
+    else if (type === "session.compaction_start") this.#compactionStart = this.items.length;
+    else if (type === "session.compaction_complete") {
+      if (data.success === true && data.summaryContent) this.#retire(this.#compactionStart ?? this.items.length);
+      this.#compactionStart = undefined;
+    } else if (type === "session.context_cleared") this.#retire(this.items.length);
+    else if (!BOOKKEEPING.test(type)) this.unknown.add(data, record);
+
+    // At these two the host makes up the results that the last message lacks.
+    if (type === "session.resume" || type === "abort") for (const call of this.#openCalls) call.needsNoOutput = true;
+    if (type === "session.resume") this.keepsReasoning = data.responsesReasoningKept === true;
+    if (type.startsWith("session.")) this.#model = textOf(data.newModel ?? data.selectedModel) ?? this.#model;
+  }
+
+  #add(fields: ItemFields, record: RecordRef): void {
+    this.items.push(createItem({ ...fields, response: ++this.#response }, { record }));
+  }
+
+  #message(data: JsonObject, record: RecordRef): void {
+    const isForeign = !isResponsesTurn(data, this.#model);
+    // One response can be stored as several messages in a row.
+    if (!this.items.at(-1)?.isModelOutput) {
+      this.#response += 1;
+      this.#openCalls = [];
+    }
+    this.lastError = undefined;
+    for (const item of messageItems(data, record, this.#replaysReasoning)) {
+      item.isForeign = isForeign;
+      item.response = this.#response;
+      this.items.push(item);
+      if (!isCall(item)) continue;
+      this.#openCalls.push(item);
+      const stored = item.source.storedPrefix ? item.source.storedPrefix + item.callId : item.callId;
+      const queue = this.#calls.get(stored);
+      if (queue?.calls[0]?.response === item.response) queue.calls.push(item);
+      else this.#calls.set(stored, { calls: [item], answered: 0 });
+    }
+  }
+
+  #callNamed(stored: unknown): EventItem | undefined {
+    const queue = this.#calls.get(stored);
+    return queue && (queue.calls[queue.answered] ?? queue.calls.at(-1));
+  }
+
+  /** A result with no request is dropped by the host, and one marked as the user's own is never a tool output. */
+  #result(data: JsonObject, record: RecordRef): void {
+    const call = data.isUserRequested === true ? undefined : this.#callNamed(data.toolCallId);
+    const queue = this.#calls.get(data.toolCallId);
+    if (!call || !queue) return;
+    queue.answered += 1;
+    const { isForeign, callId, exposure } = call;
+    const place = { place: record, pointer: "/data", callIdKey: "toolCallId", endpoint: ENDPOINT } as const;
+    this.#add({ ...place, type: `${call.type}_output`, isForeign, callId, exposure, answers: call }, record);
+  }
+
+  /** The schema names calls in many kinds of event, so mentions are found by key name at any depth. */
+  #noteMentions(event: JsonObject, record: RecordRef, isSubagents: boolean): void {
+    // A subagent's own calls may reuse an ID of the main history, and the user's shell commands are no calls.
+    const namesOwnCalls =
+      (isSubagents && !String(event.type).startsWith("subagent.")) || fieldsOf(event.data).isUserRequested === true;
+    const note = (node: JsonNode, stored: unknown, isKey: boolean): void => {
+      this.#callNamed(stored)?.source.mentions?.push({ record, pointer: pointerOf(node), isKey });
+    };
+    for (const node of walk(event, ({ key }) => !CONTENT_KEYS.has(key))) {
+      if (node.key === "parentToolCallId") note(node, node.value, false);
+      else if (namesOwnCalls) continue;
+      else if (node.key === "toolCallId" || node.parent?.key === "toolCallIds") note(node, node.value, false);
+      else if (node.parent?.key === "functionCallNamespaces") note(node, node.key, true);
+    }
+  }
+
+  #retire(count: number): void {
+    for (const [index, item] of this.items.entries()) {
+      const isRetired = index < count || item.answers?.exposure === "dormant";
+      if (isRetired) item.exposure = item.exposure === "sent" || item.exposure === "dormant" ? "dormant" : "absent";
+    }
+  }
+}

@@ -1,0 +1,53 @@
+import { basename, dirname, join } from "node:path";
+import { numbered } from "../../replay/item.ts";
+import { fieldsOf, textOf } from "../../storage/json/value.ts";
+import { recordsOf } from "../../storage/jsonl.ts";
+import { describeProcess, isRunning } from "../../storage/processes.ts";
+import type { Damage } from "../../storage/salvage.ts";
+import { type Host, type LinesFile, type StoredSession, storedReplay } from "../host.ts";
+import { inHome, namesIn, pathFromEnv } from "../locations.ts";
+import { eventEdits } from "./edits.ts";
+import { EventLog } from "./event-log.ts";
+
+const STORE = "session-state";
+const EVENTS = "events.jsonl";
+
+function readEvents(file: LinesFile, replaysReasoning: boolean): StoredSession | undefined {
+  const { path, files, first } = file;
+  const id = first.type === "session.start" ? textOf(fieldsOf(first.data).sessionId) : undefined;
+  if (id === undefined) return undefined;
+  const log = new EventLog(replaysReasoning);
+  const damages: Damage[] = [];
+  for (const { value, ref } of recordsOf(path, files.content(path), damages)) log.play(value, ref);
+  // Only the last resume tells, and it rarely says so.
+  if (log.keepsReasoning && !replaysReasoning) return readEvents(file, true);
+
+  const traits = { followerIds: "rewrite", orphanRepair: "none", canAddOutputs: true, canDropCalls: true } as const;
+  return {
+    id,
+    replays: [storedReplay({ ...traits, items: numbered(log.items) }, (changes) => eventEdits(log, changes))],
+    damages,
+    failsOnDamage: true,
+    lastError: log.lastError,
+    unchecked: log.unknown.notes,
+  };
+}
+
+export const copilotCli: Host = {
+  name: "copilot-cli",
+  readLines: (file) => readEvents(file, false),
+  defaultStores: () => [join(pathFromEnv("COPILOT_HOME") ?? inHome(".copilot"), STORE)],
+  sessionEntries(folder, names) {
+    if (names.has(STORE)) return [STORE];
+    const isSessionFolder = basename(dirname(folder)) === STORE || (names.has(EVENTS) && names.has("workspace.yaml"));
+    return isSessionFolder ? [EVENTS] : undefined;
+  },
+  inUse(path) {
+    for (const name of namesIn(dirname(path))) {
+      const pid = Number(/^inuse\.(\d+)\.lock$/.exec(name)?.[1]);
+      if (isRunning(pid))
+        return `${describeProcess(pid)} holds ${join(dirname(path), name)}; close that session in Copilot CLI`;
+    }
+    return undefined;
+  },
+};

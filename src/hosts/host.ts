@@ -1,0 +1,92 @@
+import type { Change } from "../replay/change.ts";
+import type { Replay, ReplayItem } from "../replay/item.ts";
+import type { JsonDocument, SessionFiles } from "../storage/files.ts";
+import type { JsonObject } from "../storage/json/value.ts";
+import type { RecordEdit, RecordRef } from "../storage/record.ts";
+import type { RecordTable } from "../storage/rows.ts";
+import type { Damage } from "../storage/salvage.ts";
+import type { Database, Row } from "../storage/sqlite.ts";
+
+/** An item with what its host needs in order to edit it. */
+export type Sourced<Source> = ReplayItem & { source: Source };
+
+export interface StoredReplay extends Replay {
+  /** Takes the final change of each changed item, in replay order. */
+  editsFor(changes: readonly Change[]): RecordEdit[];
+}
+
+/** Joins a replay with the function that edits it, which may rely on getting that replay's own items back. */
+export function storedReplay<Item extends ReplayItem>(
+  replay: Replay<Item>,
+  editsFor: (changes: readonly Change<Item>[]) => RecordEdit[],
+): StoredReplay {
+  return { ...replay, editsFor: (changes) => editsFor(changes as readonly Change<Item>[]) };
+}
+
+export interface RecordedError {
+  text: string;
+  place: RecordRef;
+}
+
+export interface StoredSession {
+  id: string;
+  /** One, except in a log of requests. */
+  replays: StoredReplay[];
+  damages?: Damage[];
+  /** A damaged line stops the host from loading the session, where others skip it. */
+  failsOnDamage?: boolean;
+  /** Other files point into this one by byte offset. */
+  keepsOffsets?: boolean;
+  /** The error that the last turn ended in. */
+  lastError?: RecordedError | undefined;
+  /** Why something was not checked. */
+  unchecked?: string[];
+  /** Why the session must not be written. */
+  readOnlyReason?: string | undefined;
+  /** Shown with any finding. */
+  advice?: string | undefined;
+}
+
+export interface LinesFile {
+  path: string;
+  files: SessionFiles;
+  /** The first line that parses. */
+  first: JsonObject;
+}
+
+export interface DatabaseReader {
+  table: RecordTable;
+  recognises(database: Database): boolean;
+  sessionIds(database: Database): string[];
+  /** `substitutes` stand in for the JSON of rows, so that a repair can be read back without writing it. */
+  read(database: Database, id: string, substitutes?: ReadonlyMap<string | number, Buffer>): StoredSession;
+  /** What the database holds that is not scanned. */
+  unscanned?(database: Database): string | undefined;
+  jsonOf(row: Row): Buffer;
+  rowFor(json: Buffer): Row;
+  /** Throws if this database must not be written. */
+  checkWritable?(database: Database): void;
+  /** Runs in the transaction that changed a session's rows, for a repair and an undo alike. */
+  afterWrite?(database: Database, id: string): void;
+}
+
+/** Each reader returns undefined for a file that is not its host's. */
+export interface Host {
+  /** The report's `format`. Backups store it, so it never changes. */
+  name: string;
+  readLines?(file: LinesFile): StoredSession | undefined;
+  readDocument?(document: JsonDocument, files: SessionFiles): StoredSession | undefined;
+  database?: DatabaseReader;
+
+  /** Where the host keeps sessions on this machine. They need not exist. */
+  defaultStores?(): string[];
+  /** If this is one of the host's own folders, the entries in it that lead to sessions. */
+  sessionEntries?(folder: string, names: ReadonlySet<string>): string[] | undefined;
+  /** Whether a file's name marks it as no live session, whatever it holds. */
+  isSideFile?(name: string): boolean;
+
+  /** Says which process is using the session, and what to close. */
+  inUse?(path: string, id: string): string | undefined;
+  /** What to do for a repair to take effect. */
+  reminder?(path: string): string | undefined;
+}

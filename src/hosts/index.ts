@@ -1,0 +1,24 @@
+import { agentsSdk } from "./agents-sdk/index.ts";
+import { codex } from "./codex/index.ts";
+import { copilotCli } from "./copilot-cli/index.ts";
+import type { Host } from "./host.ts";
+import { ohMyPi } from "./oh-my-pi/index.ts";
+import { openclaw, openclawSqlite } from "./openclaw/index.ts";
+import { opencode, opencodeExport, opencodeSqlite } from "./opencode/index.ts";
+import { pi } from "./pi/index.ts";
+import { responses } from "./responses/index.ts";
+
+/** The first host that reads a file has it, so the formats with the least to recognise them by come last. */
+export const HOSTS: readonly Host[] = [
+  pi,
+  openclaw,
+  openclawSqlite,
+  ohMyPi,
+  codex,
+  copilotCli,
+  opencode,
+  opencodeExport,
+  opencodeSqlite,
+  agentsSdk,
+  responses,
+];

@@ -1,0 +1,74 @@
+import fs from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { hideByVersion } from "../../replay/item.ts";
+import { isReasoning } from "../../replay/item-types.ts";
+import { attempt } from "../../storage/errors.ts";
+import { describeProcess, holderOf, isRunning } from "../../storage/processes.ts";
+import type { Host } from "../host.ts";
+import { holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
+import { type Dialect, isHeader, isTitleLine } from "../pi/dialect.ts";
+import type { PiItem } from "../pi/entry.ts";
+import { readTranscriptFile } from "../pi/read-file.ts";
+import { readRawItems } from "./payload.ts";
+
+/** Without a title line the file may be opened by a version that sends whatever is stored. */
+const UNTITLED: Dialect = {
+  extend: readRawItems,
+  replaysFailedTurns: true,
+  dropsOrphans: true,
+  fallbackClashes: "texts",
+};
+
+const TITLED: Dialect = { extend: readRawItems, separator: /[|\n]/, dropsOrphans: true, fallbackClashes: "none", hide };
+
+/** The versions that write a title line send no item IDs, except in the signature of a message with no payload. */
+function hide(item: PiItem): void {
+  const { form, entry } = item.source;
+  const hasPayload = entry.items.some(({ source }) => source.form === "raw" || source.copies);
+  if (form === "thinking" && !hasPayload) return;
+  item.idExposure = "dormant";
+  const isDiscarded = entry.model?.provider === "github-copilot" || (form === "thinking" && !item.source.copies);
+  if (isReasoning(item) && isDiscarded) hideByVersion(item);
+}
+
+function agentFolders(): string[] {
+  const root = inHome(process.env.PI_CONFIG_DIR || ".omp");
+  const profile = process.env.OMP_PROFILE || process.env.PI_PROFILE;
+  const overridden = profile ? undefined : pathFromEnv("PI_CODING_AGENT_DIR");
+  if (overridden) return [overridden];
+  const dataHome = process.platform === "win32" ? undefined : pathFromEnv("XDG_DATA_HOME");
+  const withProfiles = (base: string): string[] => {
+    const profiles = profile ? [profile] : namesIn(join(base, "profiles"));
+    return [base, ...profiles.map((name) => join(base, "profiles", name))];
+  };
+  return [
+    ...withProfiles(root).map((base) => join(base, "agent")),
+    ...(dataHome ? withProfiles(join(dataHome, "omp")) : []),
+  ];
+}
+
+export const ohMyPi: Host = {
+  name: "oh-my-pi",
+  // It comes after pi and OpenClaw, which decline a file at the first mark of this fork.
+  readLines(file) {
+    if (isTitleLine(file.first)) return readTranscriptFile(file, TITLED);
+    return isHeader(file.first) ? readTranscriptFile(file, UNTITLED) : undefined;
+  },
+  defaultStores() {
+    const flat = pathFromEnv("PI_CODING_AGENT_SESSION_DIR");
+    return flat ? [flat] : agentFolders().map((folder) => join(folder, "sessions"));
+  },
+  sessionEntries(folder, names) {
+    if (names.has("sessions") && holdsAny(names, "agent.db", "blobs", "config.yml", "models.yml")) return ["sessions"];
+    return basename(folder) === ".omp" && holdsAny(names, "agent", "profiles") ? ["agent", "profiles"] : undefined;
+  },
+  isSideFile: (name) => /^__advisor.*\.jsonl$/i.test(name),
+  inUse(path) {
+    const lock = join(dirname(path), `.${basename(path)}.lock`);
+    const pid = Number.parseInt(attempt(() => fs.readFileSync(lock, "utf8")) ?? "", 10);
+    if (isRunning(pid)) return `${describeProcess(pid)} holds ${lock}; close that session in oh-my-pi`;
+    const holder = holderOf(path, "any");
+    return holder ? `${describeProcess(holder)} has the file open; close that session in oh-my-pi` : undefined;
+  },
+  reminder: () => "If the session is open in oh-my-pi, reopen it: the host keeps its history in memory.",
+};

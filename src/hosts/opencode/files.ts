@@ -1,0 +1,63 @@
+// The two stores made of JSON documents: the file tree, and an export.
+import fs from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { errorCode, explained } from "../../storage/errors.ts";
+import type { JsonDocument, SessionFiles } from "../../storage/files.ts";
+import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
+import type { RecordRef } from "../../storage/record.ts";
+import type { Conversation, Message } from "./conversation.ts";
+
+function sessionIdOf(info: JsonObject): string | undefined {
+  return /^ses_[\w-]+$/.exec(textOf(info.id) ?? "")?.[0];
+}
+
+export function exportedConversation({ value, ref: record }: JsonDocument): Conversation | undefined {
+  const { info, messages } = fieldsOf(value);
+  const id = sessionIdOf(fieldsOf(info));
+  if (id === undefined || !Array.isArray(messages)) return undefined;
+  const toMessage = (message: JsonObject, index: number): Message => ({
+    id: String(fieldsOf(message.info).id),
+    info: fieldsOf(message.info),
+    record,
+    parts: elementsOf(message.parts).map((part, at) => ({
+      value: fieldsOf(part),
+      record,
+      pointer: `/messages/${index}/parts/${at}`,
+    })),
+  });
+  return { id, version: textOf(fieldsOf(info).version), messages: messages.map(fieldsOf).map(toMessage) };
+}
+
+function* documentsIn(
+  folder: string,
+  files: SessionFiles,
+): Generator<{ id: string; value: JsonObject; record: RecordRef }> {
+  let names: string[] = [];
+  try {
+    names = fs.readdirSync(folder);
+  } catch (error) {
+    if (errorCode(error) !== "ENOENT") throw error;
+  }
+  for (const name of names.filter((each) => /^[^.].*\.json$/i.test(each)).sort()) {
+    const path = join(folder, name);
+    const { value, ref } = explained(path, () => files.document(path));
+    yield { id: name.slice(0, -".json".length), value: fieldsOf(value), record: ref };
+  }
+}
+
+/** Takes `storage/session/<project>/<session>.json`, and reads its messages and parts from the folders beside. */
+export function storedConversation({ value, ref }: JsonDocument, files: SessionFiles): Conversation | undefined {
+  const id = sessionIdOf(fieldsOf(value));
+  if (id === undefined || basename(dirname(dirname(resolve(ref.path)))) !== "session") return undefined;
+  const storage = join(ref.path, "../../..");
+  function* messages(sessionId: string): Generator<Message> {
+    for (const message of documentsIn(join(storage, "message", sessionId), files)) {
+      const parts = Array.from(documentsIn(join(storage, "part", message.id), files), (part) => ({
+        ...part,
+        pointer: "",
+      }));
+      yield { id: message.id, info: message.value, record: message.record, parts };
+    }
+  }
+  return { id, version: textOf(fieldsOf(value).version), messages: messages(id) };
+}

@@ -1,0 +1,96 @@
+import type { Change } from "../../replay/change.ts";
+import { createItem, hasId, isOverlong, numbered } from "../../replay/item.ts";
+import { isReasoning } from "../../replay/item-types.ts";
+import { numberResponses } from "../../replay/pairing.ts";
+import type { JsonEdit } from "../../storage/json/edit.ts";
+import { fieldsOf, textOf } from "../../storage/json/value.ts";
+import type { RecordEdit } from "../../storage/record.ts";
+import { type RecordedError, type StoredSession, storedReplay } from "../host.ts";
+import { idEdits } from "../responses/wire-item.ts";
+import { UnknownShapes } from "../unknown-shapes.ts";
+import type { Conversation, Message } from "./conversation.ts";
+import { assistantItems, type PartItem, type PartSource } from "./part-items.ts";
+
+/** Versions before 1.1.65 send stored IDs to every provider, and reasoning as a reference. */
+function sendsAllIds(version: string | undefined): boolean {
+  const [major = 0, minor = 0, patch = 0] = /^\d+\.\d+\.\d+$/
+    .exec(version ?? "")?.[0]
+    .split(".")
+    .map(Number) ?? [2];
+  return (major - 1 || minor - 1 || patch - 65) < 0;
+}
+
+function isSkipped({ info, parts }: Message): boolean {
+  if (!info.error) return false;
+  const hasContent = parts.some(({ value }) => value.type !== "step-start" && value.type !== "reasoning");
+  return !(fieldsOf(info.error).name === "MessageAbortedError" && hasContent);
+}
+
+function errorOf({ info, record }: Message): RecordedError | undefined {
+  const { message, responseBody } = fieldsOf(fieldsOf(info.error).data);
+  return info.error ? { text: `${textOf(responseBody) ?? ""} ${textOf(message) ?? ""}`, place: record } : undefined;
+}
+
+function setExposure(item: PartItem, isOld: boolean, isTakenOver: boolean): void {
+  const isCopilot = item.source.provider.startsWith("github-copilot");
+  if (item.source.namespace !== "openai" || isTakenOver || !(isCopilot || isOld)) item.idExposure = "withheld";
+  if (!isReasoning(item) || (isOld && !isTakenOver)) return;
+  // Later versions send Copilot no reasoning. A bad ID there still marks a session that an older one cannot resume.
+  const isBadId = item.idExposure === "sent" && hasId(item) && (typeof item.id !== "string" || isOverlong(item.id));
+  if (isCopilot && !isBadId) item.exposure = item.exposure === "sent" ? "withheld" : "absent";
+}
+
+export function toSession({ id, version, messages }: Conversation): StoredSession {
+  const unknown = new UnknownShapes();
+  const items: PartItem[] = [];
+  const firstItemOf = new Map<unknown, number>();
+  const tailOfCompaction = new Map<unknown, unknown>();
+  let replayStart = 0;
+  let lastError: RecordedError | undefined;
+  for (const message of messages) {
+    const { info, parts, record } = message;
+    firstItemOf.set(message.id, items.length);
+    if (info.role !== "assistant") {
+      const compaction = parts.find(({ value }) => value.type === "compaction");
+      if (compaction) tailOfCompaction.set(message.id, compaction.value.tail_start_id);
+      const source: PartSource = { parts: [], namespace: undefined, provider: "" };
+      items.push(createItem({ type: "message", place: record, pointer: "", endpoint: "other" }, source));
+      continue;
+    }
+    const own = assistantItems(message, unknown);
+    numberResponses(own, items.length);
+    for (const item of own) items.push(isSkipped(message) ? Object.assign(item, { exposure: "dormant" }) : item);
+    lastError = errorOf(message);
+    if (info.summary === true && info.finish && !info.error && tailOfCompaction.has(info.parentID))
+      replayStart = firstItemOf.get(tailOfCompaction.get(info.parentID)) ?? firstItemOf.get(info.parentID) ?? 0;
+  }
+
+  // IDs under `copilot` show that a version which strips them has taken the session over.
+  const isTakenOver = items.some((item) => item.source.namespace === "copilot" && hasId(item));
+  for (const item of numbered(items)) {
+    if (item.index < replayStart) item.exposure = "dormant";
+    setExposure(item, sendsAllIds(version), isTakenOver);
+  }
+  const sendsLongIds = items.some(
+    (item) => item.exposure === "sent" && item.idExposure === "sent" && isOverlong(item.id),
+  );
+  return {
+    id,
+    replays: [storedReplay({ items, followerIds: "remove", orphanRepair: "none", leadingItems: 1 }, partEdits)],
+    lastError,
+    unchecked: unknown.notes,
+    advice: sendsLongIds ? "Upgrading opencode to 1.17.18 or later also cures overlong item IDs." : undefined,
+  };
+}
+
+function partEdits(changes: readonly Change<PartItem>[]): RecordEdit[] {
+  return changes.flatMap((change) =>
+    change.item.source.parts.map(({ record, pointer }) => {
+      // The part stays, and its text with it.
+      const removals = ["itemId", "reasoningEncryptedContent"].map(
+        (key): JsonEdit => ({ op: "remove", pointer: `${pointer}/metadata/${change.item.source.namespace}/${key}` }),
+      );
+      return { record, edits: change.drop ? removals : idEdits(change) };
+    }),
+  );
+}

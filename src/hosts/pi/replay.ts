@@ -1,0 +1,88 @@
+import { numbered } from "../../replay/item.ts";
+import { type StoredSession, storedReplay } from "../host.ts";
+import type { Dialect } from "./dialect.ts";
+import { entryEdits } from "./edits.ts";
+import type { Entry, Model, PiItem } from "./entry.ts";
+import { markFallbackClashes } from "./fallback-ids.ts";
+import type { Transcript } from "./transcript.ts";
+
+export function pathToLeaf({ leaf }: Transcript): Entry[] {
+  const path: Entry[] = [];
+  for (let entry = leaf; entry; entry = entry.parent) path.push(entry);
+  return path.reverse();
+}
+
+/** The last compaction comes first, then the entries that it kept, then all after it. */
+function afterCompaction(path: Entry[], modelInUse: Model | undefined): Entry[] {
+  const at = path.findLastIndex(({ kind }) => kind === "compaction");
+  const compaction = path[at];
+  if (!compaction) return path;
+  const isRemote = compaction.compactedBy !== undefined && compaction.compactedBy === modelInUse?.provider;
+  const firstKept = compaction.refersTo && !isRemote ? path.indexOf(compaction.refersTo) : -1;
+  const kept = firstKept === -1 ? [] : path.slice(firstKept, at).filter(({ kind }) => kind !== "compaction");
+  for (const item of compaction.items) if ((item.source.form === "raw") !== isRemote) item.exposure = "dormant";
+  return [compaction, ...kept, ...path.slice(at + 1)];
+}
+
+/** Maps each replayed entry to the one whose items stand for it: itself, or its last content edit. */
+function replayedEntries(path: Entry[], dialect: Dialect, modelInUse: Model | undefined): Map<Entry, Entry> {
+  const contentEdits = new Map(path.filter(({ kind }) => kind === "content-edit").map((edit) => [edit.refersTo, edit]));
+  const replayed = new Map<Entry, Entry>();
+  for (const entry of afterCompaction(path, modelInUse)) {
+    const edit = contentEdits.get(entry);
+    if (entry.kind === "content-edit" || entry.isExcluded || edit?.isExcluded) continue;
+    if (entry.hasFailed && !dialect.replaysFailedTurns) continue;
+    replayed.set(entry, edit && entry.kind === "assistant" ? edit : entry);
+  }
+  return replayed;
+}
+
+/** Points a result at the call that is sent, when a content edit stands in for the one that it was linked to. */
+function followContentEdit(result: PiItem): void {
+  if (result.answers?.exposure !== "dormant") return;
+  const standIn = result.source.toolId?.holders.find(
+    ({ source, exposure }) => source.form === "tool-call" && exposure === "sent",
+  );
+  result.answers = standIn ?? result.answers;
+}
+
+function leaveOutUnpaired(results: readonly PiItem[]): void {
+  const answered = new Set<unknown>();
+  for (const result of results) {
+    if (result.answers?.exposure !== "sent" || answered.has(result.answers)) result.exposure = "absent";
+    answered.add(result.answers);
+  }
+}
+
+export function toSession(id: string, transcript: Transcript, path: Entry[], dialect: Dialect): StoredSession {
+  const modelInUse = path.findLast(({ model, isLocal }) => model && !isLocal)?.model;
+  const replayed = replayedEntries(path, dialect, modelInUse);
+  const lastTurn = path.findLast(({ kind, isLocal }) => kind === "assistant" && !isLocal);
+  if (lastTurn?.isResponses) markFallbackClashes(replayed, dialect, modelInUse);
+
+  const sent = new Set(replayed.values());
+  const items: PiItem[] = [];
+  let response = 0;
+  for (const entry of [...sent, ...transcript.entries.filter((each) => !sent.has(each))]) {
+    let previous: PiItem | undefined;
+    for (const item of entry.items) {
+      item.response = item.isModelOutput && previous?.isModelOutput ? response : ++response;
+      if (!sent.has(entry)) item.exposure = "dormant";
+      dialect.hide?.(item, modelInUse);
+      items.push(item);
+      previous = item;
+    }
+  }
+  const results = items.filter(({ source, exposure }) => source.form === "tool-result" && exposure === "sent");
+  for (const result of results) followContentEdit(result);
+  if (dialect.dropsOrphans) leaveOutUnpaired(results);
+
+  const replay = { items: numbered(items), followerIds: "rewrite", orphanRepair: "keep", leadingItems: 1 } as const;
+  const errorText = lastTurn?.isResponses && lastTurn.errorText;
+  return {
+    id,
+    replays: [storedReplay(replay, entryEdits)],
+    lastError: errorText ? { text: errorText, place: lastTurn.ref } : undefined,
+    unchecked: transcript.unknown.notes,
+  };
+}

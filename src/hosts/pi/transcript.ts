@@ -1,0 +1,133 @@
+import { createItem } from "../../replay/item.ts";
+import { fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
+import type { RecordRef } from "../../storage/record.ts";
+import { UnknownShapes } from "../unknown-shapes.ts";
+import { blockItems } from "./blocks.ts";
+import type { Dialect } from "./dialect.ts";
+import type { Entry, PiItem, PiSource } from "./entry.ts";
+import { linkResult, shareToolIds } from "./tool-links.ts";
+
+const UNSENT_TYPES = new Set<unknown>(["session", "title", "custom", "label", "session_info", "thinking_level_change"]);
+const USER_SIDE_ROLES = new Set<unknown>([
+  "user",
+  "developer",
+  "custom",
+  "bashExecution",
+  "hookMessage",
+  "fileMention",
+]);
+
+/** Builds the entry tree from lines or rows, given in the order stored. */
+export class Transcript {
+  readonly entries: Entry[] = [];
+  readonly unknown = new UnknownShapes();
+  leaf: Entry | undefined;
+  readonly #byId = new Map<string, Entry>();
+  readonly #dialect: Dialect;
+  readonly #separator: RegExp;
+  #latestAssistant: Entry | undefined;
+
+  constructor(dialect: Dialect) {
+    this.#dialect = dialect;
+    this.#separator = dialect.separator ?? /\|/;
+  }
+
+  add(value: JsonObject, ref: RecordRef): void {
+    if (value.type === "session" || value.type === "title") return;
+    const id = textOf(value.id) ?? String(ref.line ?? ref.row);
+    // Version 1 has no links: the file's order is the path.
+    const parent = "parentId" in value ? this.#entry(value.parentId) : this.leaf;
+    const lastAssistant = parent?.kind === "assistant" && !parent.isLocal ? parent : parent?.lastAssistant;
+    const entry: Entry = { ref, id, parent, kind: "other", items: [], lastAssistant };
+    this.#read(entry, value);
+    this.#dialect.extend?.(entry, value);
+    this.#byId.set(id, entry);
+    this.entries.push(entry);
+    this.leaf = value.type === "leaf" ? this.#entry(value.targetId) : entry;
+  }
+
+  #entry(id: unknown): Entry | undefined {
+    return typeof id === "string" ? this.#byId.get(id) : undefined;
+  }
+
+  #read(entry: Entry, value: JsonObject): void {
+    switch (value.type) {
+      case "message":
+        this.#readMessage(entry, fieldsOf(value.message));
+        break;
+      case "model_change": {
+        const [provider, ...name] = textOf(value.model)?.split("/") ?? [textOf(value.provider), textOf(value.modelId)];
+        if (value.role === undefined || value.role === "default")
+          Object.assign(entry, { kind: "model-change", model: { provider, name: name.join("/") } });
+        break;
+      }
+      case "compaction":
+      case "reset":
+      case "reset_boundary":
+        entry.kind = "compaction";
+        // Version 1 counts lines from its header.
+        entry.refersTo =
+          typeof value.firstKeptEntryIndex === "number"
+            ? this.entries[value.firstKeptEntryIndex - 1]
+            : this.#entry(value.firstKeptEntryId);
+        if (value.type === "compaction") entry.items.push(plainItem(entry, ""));
+        break;
+      case "context_edit":
+        this.#readContentEdit(entry, value);
+        break;
+      case "custom_message":
+      case "branch_summary":
+        entry.items.push(plainItem(entry, ""));
+        break;
+      default:
+        if (!UNSENT_TYPES.has(value.type)) this.unknown.add(value, entry.ref);
+    }
+  }
+
+  #readMessage(entry: Entry, message: JsonObject): void {
+    if (message.excludeFromContext === true) entry.isExcluded = true;
+    if (message.role === "toolResult") {
+      entry.kind = "result";
+      entry.items.push(linkResult(entry, textOf(message.toolCallId) ?? "", this.#separator, this.#latestAssistant));
+    } else if (message.role === "assistant") {
+      entry.kind = "assistant";
+      entry.model = { provider: textOf(message.provider), name: textOf(message.model) };
+      entry.isLocal = message.provider === "openclaw";
+      entry.isResponses = !entry.isLocal && textOf(message.api)?.includes("responses") === true;
+      entry.hasFailed = message.stopReason === "error" || message.stopReason === "aborted";
+      if (message.stopReason === "error") entry.errorText = textOf(message.errorMessage);
+      entry.items = this.#blocks(message.content, "/message/content", entry, entry);
+      if (!entry.isLocal) this.#latestAssistant = entry;
+    } else if (USER_SIDE_ROLES.has(message.role)) entry.items.push(plainItem(entry, "/message"));
+    else if (message.role !== "system") this.unknown.add(message, entry.ref);
+  }
+
+  #readContentEdit(entry: Entry, value: JsonObject): void {
+    const target = this.#entry(value.targetId);
+    entry.kind = "content-edit";
+    entry.refersTo = target;
+    entry.isExcluded = value.replacement === null;
+    if (target?.kind !== "assistant" || entry.isExcluded) return;
+    const { content } = fieldsOf(value.replacement);
+    entry.items = this.#blocks(
+      typeof content === "string" ? [{ type: "text" }] : content,
+      "/replacement/content",
+      entry,
+      target,
+    );
+    // A plain string has nowhere to keep a signature.
+    if (typeof content === "string") for (const item of entry.items) item.isForeign = true;
+    shareToolIds(target, entry);
+  }
+
+  #blocks(content: unknown, pointer: string, entry: Entry, message: Entry): PiItem[] {
+    return blockItems(content, pointer, { entry, message, separator: this.#separator, unknown: this.unknown });
+  }
+}
+
+function plainItem(entry: Entry, pointer: string): PiItem {
+  return createItem<PiSource>(
+    { type: "message", place: entry.ref, pointer, endpoint: "other" },
+    { entry, form: "plain" },
+  );
+}
