@@ -1,0 +1,68 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Target } from "../replay/item.ts";
+import { type Format, REPORTERS } from "../report/index.ts";
+import type { RuleName } from "../rules/rule.ts";
+
+/** The flags that scan and strip share. */
+export interface RunFlags {
+  dryRun?: boolean;
+  unsafeFixes?: boolean;
+  session?: string;
+  refused?: boolean;
+  all?: boolean;
+  target?: Target;
+  ignore?: string[];
+  skipRule?: RuleName[];
+  format: Format;
+  strict?: boolean;
+  quiet?: boolean;
+  verbose?: boolean;
+  backupDir?: string;
+  backup: boolean;
+}
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** An unset shell variable must not widen a run, or move its backups. */
+function notEmpty(value: string): string {
+  if (value === "") throw new InvalidArgumentError("It is empty.");
+  return value;
+}
+
+export const sessionOption = (): Option =>
+  new Option("--session <id>", "only this session (its ID or a unique prefix)").argParser(notEmpty);
+
+export const targetOption = (): Option =>
+  new Option("--target <name>", "the endpoint that will get the replay").choices(["copilot", "openai"]);
+
+export const formatOption = (formats: readonly string[] = ["text", "json"]): Option =>
+  new Option("--format <name>", "the report's form").choices(formats).default("text");
+
+export const backupDirOption = (): Option =>
+  new Option(
+    "--backup-dir <dir>",
+    "where backups are kept (default: $COPILOT_REPLAY_REPAIR_BACKUP_DIR, or your data folder)",
+  ).argParser(notEmpty);
+
+export function addRunFlags(command: Command): Command {
+  return command
+    .option("--dry-run", "show each edit, and write nothing")
+    .option("--unsafe-fixes", "also make repairs that remove or invent visible content")
+    .addOption(sessionOption())
+    .addOption(targetOption())
+    .option("--ignore <glob>", "pass these files and folders by (repeatable)", collect)
+    .option("--skip-rule <rule>", "neither report nor repair this rule (repeatable)", collect)
+    .addOption(formatOption(Object.keys(REPORTERS)))
+    .option("--strict", "exit 1 on warnings too")
+    .addOption(new Option("-q, --quiet", "list only unsafe sessions and failures").conflicts("verbose"))
+    .option("-v, --verbose", "list every finding, edit and skipped file")
+    .addOption(backupDirOption())
+    .option("--no-backup", "write without a backup, so that undo cannot reverse the run");
+}
+
+/** As words for a suggested command. `=` keeps a value that begins with a dash from passing for a flag. */
+export function flagWords(name: string, ...values: (string | undefined)[]): string[] {
+  return values.flatMap((value) =>
+    value === undefined ? [] : value.startsWith("-") ? [`${name}=${value}`] : [name, value],
+  );
+}

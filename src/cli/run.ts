@@ -1,0 +1,71 @@
+// What scan and strip have in common: run the engine, print the report, set the exit status.
+import { type RepairOptions, UsageError } from "../engine/options.ts";
+import type { Report } from "../engine/result.ts";
+import { scan } from "../engine/scan.ts";
+import type { ReportContext } from "../report/context.ts";
+import { REPORTERS } from "../report/index.ts";
+import { exitStatus } from "./exit-status.ts";
+import { flagWords, type RunFlags } from "./flags.ts";
+import { copyToStdout, renameStdin, STDIN, withStdinFile } from "./stdin.ts";
+import { PROGRAM, paintFor, progressLine, stopSignal, widthOf } from "./terminal.ts";
+import { VERSION } from "./version.ts";
+
+type RunCommand = ReportContext["command"];
+
+async function runEngine(command: RunCommand, paths: string[], flags: RunFlags): Promise<Report> {
+  const progress = flags.quiet ? undefined : await progressLine();
+  const options: RepairOptions = { ...flags, skipRules: flags.skipRule, onProgress: progress?.update };
+  try {
+    if (command === "scan") return await scan(paths, options);
+    const { repair, strip } = await import("../engine/repair.ts");
+    return await (command === "strip" ? strip : repair)(paths, { ...options, signal: stopSignal() });
+  } finally {
+    progress?.stop();
+  }
+}
+
+function runWithStdin(command: RunCommand, paths: string[], flags: RunFlags, isFilter: boolean): Promise<Report> {
+  if (isFilter && paths.length > 1)
+    throw new UsageError("- is repaired to standard output, so it must be the only path");
+  return withStdinFile(async (file) => {
+    const report = await runEngine(
+      command,
+      paths.map((path) => (path === STDIN ? file : path)),
+      { ...flags, backup: false },
+    );
+    renameStdin(report, file);
+    // Even input that failed comes out again, so that a pipeline loses nothing.
+    if (isFilter) await copyToStdout(file);
+    return report;
+  });
+}
+
+export async function run(command: RunCommand, paths: string[], flags: RunFlags): Promise<void> {
+  const readsStdin = paths.includes(STDIN);
+  const isFilter = readsStdin && command !== "scan" && !flags.dryRun;
+  const report = await (readsStdin ? runWithStdin(command, paths, flags, isFilter) : runEngine(command, paths, flags));
+  const stream = isFilter ? process.stderr : process.stdout;
+  const context: ReportContext = {
+    command,
+    isDryRun: flags.dryRun === true,
+    usesUnsafeFixes: flags.unsafeFixes === true,
+    detail: flags.quiet ? "quiet" : flags.verbose ? "verbose" : "normal",
+    paint: await paintFor(stream),
+    width: widthOf(stream),
+    version: VERSION,
+    program: PROGRAM,
+    paths,
+    selectionFlags: [
+      ...flagWords("--session", flags.session),
+      ...(flags.refused ? ["--refused"] : []),
+      ...(flags.all ? ["--all"] : []),
+      ...flagWords("--target", flags.target),
+      ...flagWords("--ignore", ...(flags.ignore ?? [])),
+      ...flagWords("--skip-rule", ...(flags.skipRule ?? [])),
+    ],
+    backupFlags: flagWords("--backup-dir", flags.backupDir),
+    isNarrowed: Boolean(flags.session || flags.refused || flags.all),
+  };
+  process.exitCode = exitStatus(report, flags.strict === true);
+  stream.write(REPORTERS[flags.format](report, context));
+}

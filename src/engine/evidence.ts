@@ -1,0 +1,51 @@
+// What the user says of the target, and what the endpoint said itself, outrank what a host's reader assumes.
+import { isDerivedId } from "../replay/ids.ts";
+import { isOverlong, type ReplayItem } from "../replay/item.ts";
+import type { Refusal } from "../rules/refusal.ts";
+import type { Evidence } from "../rules/view.ts";
+
+const isOnPath = (item: ReplayItem): boolean =>
+  !item.isForeign && (item.exposure === "sent" || item.exposure === "withheld" || item.isHiddenByVersion === true);
+
+const isWithheld = (item: ReplayItem): boolean => item.exposure === "withheld" || item.idExposure === "withheld";
+
+function expose(item: ReplayItem): void {
+  item.exposure = "sent";
+  item.idExposure = "sent";
+}
+
+export function applyEvidence(items: readonly ReplayItem[], { target, refusal }: Evidence): void {
+  if (target) for (const item of items) item.endpoint = target;
+  if (!refusal) return;
+  const held = items.filter(isOnPath);
+  const { fault, namedId } = refusal;
+  if (fault.name === "long-call-id") for (const item of held) item.callIdExposure = "sent";
+  if (fault.name === "long-id") for (const item of held) if (isOverlong(item.id) && !isWithheld(item)) expose(item);
+  if (fault.name !== "malformed-id") return;
+
+  const named = held.find(({ id }) => namedId !== undefined && id === namedId);
+  if (namedId === undefined ? !refusal.isAboutIdShape : !named) return;
+  // Only OpenAI's rules give this error, whatever the provider is called.
+  const exposesIds = named !== undefined && named.idExposure !== "sent";
+  for (const item of held) {
+    item.endpoint = target ?? "openai";
+    if (exposesIds && item.id) item.idExposure = "sent";
+  }
+}
+
+/**
+ * After a refusal over a long ID, treats long IDs that the host is thought never to send as sent, and says whether
+ * there were any. A derived ID in `repaired` shows that a repair, now or earlier, has another explanation.
+ */
+export function exposeWithheldIds(
+  items: readonly ReplayItem[],
+  repaired: readonly ReplayItem[],
+  refusal: Refusal | undefined,
+): boolean {
+  if (refusal?.fault.name !== "long-id" || repaired.some(({ id, callId }) => isDerivedId(id) || isDerivedId(callId)))
+    return false;
+  const long = items.filter((item) => isOnPath(item) && isWithheld(item) && isOverlong(item.id));
+  if (!long.some(({ id }) => refusal.length === undefined || String(id).length === refusal.length)) return false;
+  for (const item of long) expose(item);
+  return true;
+}

@@ -1,0 +1,18 @@
+import { basename, relative, resolve, sep } from "node:path";
+
+/** On Windows a backslash in a pattern is a separator, not an escape. */
+export const withSlashes = (path: string): string => path.replaceAll(sep, "/");
+
+export type Ignores = (path: string, root: string) => boolean;
+
+/** A pattern may match the name, or the path from the scanned folder, from the working folder or from the root. */
+export async function ignoreMatcher(patterns: readonly string[]): Promise<Ignores> {
+  const globs = patterns.map((pattern) => withSlashes(pattern).replace(/(.)\/$/, "$1")).filter(Boolean);
+  if (globs.length === 0) return () => false;
+  const { default: picomatch } = await import("picomatch");
+  const matches = picomatch([...globs, ...globs.map((glob) => `${glob}/**`)], { dot: true, windows: false });
+  return (path, root) =>
+    [path, basename(path), relative(root, path), relative("", path), resolve(path)].some((form) =>
+      matches(withSlashes(form)),
+    );
+}

@@ -1,0 +1,77 @@
+import { resolve } from "node:path";
+import type { DatabaseReader, Host } from "../hosts/host.ts";
+import type { Metrics } from "../replay/metrics.ts";
+import { rowChecksum, type SavedRow, writeSavedRows } from "../storage/backups/saved-rows.ts";
+import { editBytes } from "../storage/json/edit-bytes.ts";
+import { readRow, writeRow } from "../storage/rows.ts";
+import {
+  type Database,
+  finishClosing,
+  inSavepoint,
+  readDatabase,
+  TransactionLostError,
+  writeDatabase,
+} from "../storage/sqlite.ts";
+import { refuseIfInUse } from "./guard.ts";
+import { planSession, recordEditsOf } from "./plan-session.ts";
+import type { Writing } from "./repair-files.ts";
+import { verifierFor } from "./verify.ts";
+
+interface DatabaseRepair extends Writing {
+  host: Host;
+  reader: DatabaseReader;
+}
+
+function repairSession(
+  database: Database,
+  id: string,
+  { host, reader, policy, isDryRun, backups }: DatabaseRepair,
+): Metrics {
+  const plan = planSession(reader.read(database, id), policy);
+  const verify = verifierFor(plan, policy);
+  const rows = recordEditsOf(plan).map(({ record: { row = "" }, edits = [] }) => {
+    const original = readRow(database, reader.table, { session: id, row });
+    return { row, original, json: editBytes(reader.jsonOf(original), edits) };
+  });
+  if (isDryRun || rows.length === 0)
+    return verify(reader.read(database, id, new Map(rows.map(({ row, json }) => [row, json]))));
+
+  return inSavepoint(database, () => {
+    const saved = rows.map(({ row, original, json }): SavedRow => {
+      writeRow(database, reader.table, { session: id, row }, reader.rowFor(json));
+      return { row, original, repairedSha256: rowChecksum(readRow(database, reader.table, { session: id, row })) };
+    });
+    reader.afterWrite?.(database, id);
+    const metrics = verify(reader.read(database, id));
+    const identity = { path: resolve(database.path), id, host: host.name };
+    backups?.guard(() => backups.save((keep) => ({ kind: "rows", ...identity, rows: keep(writeSavedRows(saved)) })));
+    return metrics;
+  });
+}
+
+/** Repairs sessions of one database in one transaction. For each, gives its metrics afterwards or why it failed. */
+export async function repairDatabase(
+  path: string,
+  ids: readonly string[],
+  repair: DatabaseRepair,
+): Promise<PromiseSettledResult<Metrics>[]> {
+  const repairAll = (database: Database): PromiseSettledResult<Metrics>[] =>
+    ids.map((id) => {
+      try {
+        return { status: "fulfilled", value: repairSession(database, id, repair) };
+      } catch (reason) {
+        if (reason instanceof TransactionLostError) throw reason;
+        return { status: "rejected", reason };
+      }
+    });
+  if (repair.isDryRun) return readDatabase(path, repairAll);
+
+  refuseIfInUse(repair.host, [path], "");
+  await finishClosing();
+  try {
+    const write = (): PromiseSettledResult<Metrics>[] => writeDatabase(path, repairAll);
+    return repair.backups ? repair.backups.guard(write) : write();
+  } finally {
+    await finishClosing();
+  }
+}

@@ -1,0 +1,73 @@
+import { replaceId } from "../replay/change.ts";
+import { isDerivedId } from "../replay/ids.ts";
+import { hasId, isLive, type ReplayItem } from "../replay/item.ts";
+import { isReasoning } from "../replay/item-types.ts";
+import { REPLAY_RULES } from "../rules/index.ts";
+import type { Rule, Safety } from "../rules/rule.ts";
+import { StoreError } from "../storage/errors.ts";
+import type { Cause, Draft } from "./draft.ts";
+import type { Policy } from "./options.ts";
+
+const MAX_PASSES = 10;
+
+export function activeRules({ skipRules = [] }: Policy): Rule[] {
+  return REPLAY_RULES.filter(({ name }) => !skipRules.includes(name));
+}
+
+export function allows(policy: Policy, safety: Safety | undefined): boolean {
+  return safety === "safe" || (safety === "unsafe" && policy.unsafeFixes === true);
+}
+
+/** Applies every allowed repair, and those that they make necessary, until the rules find nothing more to repair. */
+export function settle(draft: Draft, policy: Policy): void {
+  for (let pass = 0; pass < MAX_PASSES; pass += 1) {
+    const stepsBefore = draft.steps.length;
+    for (const rule of activeRules(policy)) {
+      for (const { item, fix } of [...rule.check(draft.view)]) {
+        if (!fix || !allows(policy, fix.safety)) continue;
+        for (const change of fix.changes) draft.apply(change, { rule: rule.name, index: item.index });
+      }
+    }
+    for (const { item, cause } of boundFollowers(draft)) {
+      const change = replaceId(item, draft.original.followerIds);
+      if (change) draft.apply(change, cause);
+    }
+    if (draft.steps.length === stepsBefore) return;
+  }
+  throw new StoreError("the repairs do not settle; this is a bug in copilot-replay-repair");
+}
+
+/**
+ * Items that still have a server-issued ID although the reasoning before them was dropped.
+ * A server that knows such an ID demands that reasoning.
+ */
+export function boundFollowers(draft: Draft): { item: ReplayItem; cause: Cause }[] {
+  const causes = new Map(
+    draft.steps.filter(({ change }) => change.drop).map(({ change, cause }) => [change.item.index, cause]),
+  );
+  const followers: { item: ReplayItem; cause: Cause }[] = [];
+  let response: number | undefined;
+  let kept: ReplayItem | undefined;
+  let cause: Cause | undefined;
+  for (const item of causes.size > 0 ? draft.items : []) {
+    if (item.response !== response) [response, kept, cause] = [item.response, undefined, undefined];
+    if (isReasoning(item)) {
+      const dropCause = causes.get(item.index);
+      if (!dropCause) kept = item;
+      // A dropped copy leaves its followers with the first.
+      cause = dropCause && !(kept && hasId(kept) && kept.id === item.id) ? dropCause : undefined;
+    } else if (cause && hasServerId(item)) followers.push({ item, cause });
+  }
+  return followers;
+}
+
+function hasServerId(item: ReplayItem): boolean {
+  const canBeSent = isLive(item.exposure) && isLive(item.idExposure) && !item.isForeign;
+  return (
+    canBeSent &&
+    hasId(item) &&
+    item.idPrefixOnCallId === undefined &&
+    !isDerivedId(item.id) &&
+    !item.type.endsWith("compaction")
+  );
+}

@@ -1,0 +1,18 @@
+import { replaceId } from "../replay/change.ts";
+import { isDerivedId } from "../replay/ids.ts";
+import { hasId } from "../replay/item.ts";
+import { isReasoning } from "../replay/item-types.ts";
+import type { Draft } from "./draft.ts";
+
+/** Drops all reasoning and removes every item ID that the store can do without, whether the host sends them or not. */
+export function stripDraft(draft: Draft): void {
+  for (const item of draft.original.items) {
+    if (item.isForeign || item.exposure === "absent") continue;
+    const cause = { rule: "strip", index: item.index } as const;
+    if (isReasoning(item)) draft.apply({ item, drop: true }, cause);
+    else if (hasId(item) && item.idPrefixOnCallId === undefined) {
+      const change = replaceId(item, "remove");
+      if (change && !(change.id !== null && isDerivedId(item.id))) draft.apply(change, cause);
+    }
+  }
+}

@@ -1,0 +1,31 @@
+import type { Host } from "../hosts/host.ts";
+import type { RowEntry } from "../storage/backups/manifest.ts";
+import { type Run, verifiedCopy } from "../storage/backups/runs.ts";
+import { readSavedRows, rowChecksum } from "../storage/backups/saved-rows.ts";
+import { StoreError } from "../storage/errors.ts";
+import { readRow, writeRow } from "../storage/rows.ts";
+import { type Database, readDatabase, writeDatabase } from "../storage/sqlite.ts";
+import { refuseIfInUse } from "./guard.ts";
+import { CHANGED_SINCE } from "./undo-files.ts";
+
+/** Restores all the changed rows of a session, or none. Rows added since are kept. False if none needed it. */
+export function undoRows(run: Run, { path, id, rows }: RowEntry, host: Host, isDryRun: boolean): boolean {
+  const reader = host.database;
+  if (!reader) throw new StoreError("the backup is damaged: its host has no database");
+  const saved = readSavedRows(verifiedCopy(run, rows));
+  const restore = (database: Database): boolean => {
+    reader.checkWritable?.(database);
+    const due = saved.filter(({ row, original, repairedSha256 }) => {
+      const current = rowChecksum(readRow(database, reader.table, { session: id, row }));
+      if (current !== repairedSha256 && current !== rowChecksum(original)) throw new StoreError(CHANGED_SINCE);
+      return current === repairedSha256;
+    });
+    if (isDryRun || due.length === 0) return due.length > 0;
+    for (const { row, original } of due) writeRow(database, reader.table, { session: id, row }, original);
+    reader.afterWrite?.(database, id);
+    return true;
+  };
+  if (isDryRun) return readDatabase(path, restore);
+  refuseIfInUse(host, [path], id);
+  return writeDatabase(path, restore);
+}

@@ -1,0 +1,53 @@
+// A repair is read back through the same hosts and rules before it may replace anything.
+import type { StoredSession } from "../hosts/host.ts";
+import type { ReplayItem } from "../replay/item.ts";
+import { isCall, isOutput } from "../replay/item-types.ts";
+import type { Metrics } from "../replay/metrics.ts";
+import { StoreError } from "../storage/errors.ts";
+import type { Policy } from "./options.ts";
+import { changesAnything, metricsOf, planSession, type SessionPlan } from "./plan-session.ts";
+
+/** What a plan promises. It is small, so the plan itself can be freed before the result is read. */
+export interface Expectation {
+  calls: number;
+  outputs: number;
+  messages: number;
+  errors: number;
+}
+
+function expectationOf({ replays }: SessionPlan): Expectation {
+  const count = (test: (item: ReplayItem) => boolean): number =>
+    replays.reduce(
+      (sum, { draft }) => sum + draft.items.filter((item) => item.exposure === "sent" && test(item)).length,
+      0,
+    );
+  const added = replays.flatMap(({ draft }) => draft.steps.filter(({ change }) => change.addOutput));
+  return {
+    calls: count(isCall),
+    outputs: count(isOutput) + added.length,
+    messages: count(({ type }) => type === "message"),
+    errors: replays.flatMap(({ remaining }) => remaining.filter(({ severity }) => severity === "error")).length,
+  };
+}
+
+/** Returns the check of the result. It gives the metrics after the repair, or throws. */
+export function verifierFor(plan: SessionPlan, policy: Policy): (result: StoredSession | undefined) => Metrics {
+  return verifier(expectationOf(plan), policy);
+}
+
+function verifier(expected: Expectation, policy: Policy): (result: StoredSession | undefined) => Metrics {
+  return (result) => {
+    // Plain messages, with their only reasoning item gone, are no longer recognisable as Responses items.
+    const plan = planSession(result ?? { id: "", replays: [] }, policy);
+    const found = expectationOf(plan);
+    const isWhole =
+      found.calls === expected.calls &&
+      found.outputs === expected.outputs &&
+      (!result || found.messages === expected.messages);
+    if (!isWhole || found.errors > expected.errors || changesAnything(plan))
+      throw new StoreError(
+        "the repair did not read back as planned, so nothing was written; please report this with the output of inspect",
+      );
+    return metricsOf(plan);
+  };
+}

@@ -1,0 +1,35 @@
+// The text of undo and backups.
+import type { BackupList, RunSummary } from "../engine/backups.ts";
+import type { Report } from "../engine/result.ts";
+import { printable } from "./escape.ts";
+import { byteSize, count, reasonLines, toText, wrap } from "./layout.ts";
+
+export function undoText({ run, restored = [], failed }: Report, isDryRun: boolean, width: number): string {
+  const verb = isDryRun ? "would restore" : "restored";
+  const outcome =
+    restored.length + failed.length === 0
+      ? "its sessions are as they were before it"
+      : `${verb} ${count(restored.length, "session")}`;
+  return toText([
+    ...[...new Set(restored.map(({ path }) => path))].map((path) => `${verb} ${printable(path)}`),
+    ...failed.flatMap((failure) => reasonLines("failed", failure, width)),
+    `Run ${run}: ${outcome}${failed.length > 0 ? `, ${failed.length} failed` : ""}.`,
+  ]);
+}
+
+function runLines({ id, command, sessions, bytes, undone, paths, problem }: RunSummary, width: number): string[] {
+  if (problem) return [id, ...wrap(problem, "  ", width)];
+  const others = paths.length > 1 ? ` and ${paths.length - 1} more` : "";
+  return [
+    `${id}  ${printable(command ?? "")}  ${count(sessions, "session")}  ${byteSize(bytes)}${undone ? "  undone" : ""}`,
+    `  ${printable(paths[0] ?? "")}${others}`,
+  ];
+}
+
+export function backupsText({ folder, runs, pruned }: BackupList, width: number): string {
+  return toText([
+    ...runs.flatMap((run) => runLines(run, width)),
+    ...(pruned ? [`Removed ${count(pruned.length, "run")}.`] : []),
+    `${count(runs.length, "run")} in ${printable(folder)}`,
+  ]);
+}

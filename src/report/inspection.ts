@@ -1,0 +1,56 @@
+import type { InspectedItem, Inspection } from "../engine/inspect.ts";
+import { printable } from "./escape.ts";
+import { toText } from "./layout.ts";
+
+const HEADINGS = ["index", "type", "id", "call_id", "line", "findings"];
+const KEY =
+  "id and call_id are lengths. Index - is stored but not sent; (n) is an ID that is\nnot sent; * is in another file of the session.";
+
+function cellsOf({
+  index,
+  type,
+  idLength,
+  idIsSent,
+  callIdLength,
+  line,
+  row,
+  inOtherFile,
+  rules,
+}: InspectedItem): string[] {
+  const id = idLength === null ? "-" : idIsSent ? String(idLength) : `(${idLength})`;
+  return [
+    String(index ?? "-"),
+    type,
+    id,
+    String(callIdLength ?? "-"),
+    printable(`${line ?? row}${inOtherFile ? "*" : ""}`),
+    rules.join(", "),
+  ];
+}
+
+function table(items: readonly InspectedItem[]): string[] {
+  const rows = [
+    HEADINGS.map((heading) => (heading === "line" && items[0]?.row !== undefined ? "row" : heading)),
+    ...items.map(cellsOf),
+  ];
+  const widths = HEADINGS.map((_, column) =>
+    rows.reduce((widest, cells) => Math.max(widest, cells[column]?.length ?? 0), 0),
+  );
+  return rows.map((cells) =>
+    cells
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+export function inspectionText({ sessions }: Inspection): string {
+  const lines = sessions.flatMap(({ id, format, replays }) =>
+    replays.flatMap((items, index) => [
+      `${format} session ${printable(id)}${replays.length > 1 ? `, request ${index + 1}` : ""}`,
+      ...table(items),
+      "",
+    ]),
+  );
+  return toText(lines.length > 0 ? [...lines, KEY] : []);
+}

@@ -1,0 +1,51 @@
+import type { PathReason, Position } from "../engine/result.ts";
+import { printable } from "./escape.ts";
+
+export function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+export function byteSize(bytes: number): string {
+  if (bytes < 1e6) return `${Math.ceil(bytes / 1e3)} kB`;
+  return bytes < 1e9 ? `${(bytes / 1e6).toFixed(1)} MB` : `${(bytes / 1e9).toFixed(2)} GB`;
+}
+
+/** Fills lines with pieces that are never broken. */
+export function fill(pieces: readonly string[], separator: string, indent: string, width: number): string[] {
+  const lines: string[] = [];
+  for (const piece of pieces) {
+    const last = lines.at(-1);
+    if (last !== undefined && last.length + separator.length + piece.length <= width)
+      lines[lines.length - 1] = last + separator + piece;
+    else lines.push(indent + piece);
+  }
+  // Breaking a line can bring outside text to its start.
+  return lines.map(printable);
+}
+
+export function wrap(text: string, indent: string, width: number): string[] {
+  return fill(printable(text).split(" "), " ", indent, width);
+}
+
+export function placeOf({ path, line, row }: Position, sessionPath: string): string {
+  const file = path ?? sessionPath;
+  return printable(row !== undefined ? `${file} row ${row}` : line !== undefined ? `${file}:${line}` : file);
+}
+
+/** Short, for use under a heading that names the file. */
+export function spotOf(position: Position): string {
+  if (position.path !== undefined) return placeOf(position, "");
+  return printable(position.row !== undefined ? `row ${position.row}` : `line ${position.line}`);
+}
+
+export function reasonLines(label: string, { path, reason }: PathReason, width: number): string[] {
+  return [`${label} ${printable(path)}`, ...wrap(reason, "  ", width)];
+}
+
+export function groupBy<T, Key>(values: Iterable<T>, keyOf: (value: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const value of values) groups.get(keyOf(value))?.push(value) ?? groups.set(keyOf(value), [value]);
+  return groups;
+}
+
+export const toText = (lines: readonly string[]): string => lines.map((line) => `${line}\n`).join("");

@@ -1,0 +1,30 @@
+import { relative, sep } from "node:path";
+import type { Finding, Report, SessionReport } from "../engine/result.ts";
+
+/** Code-scanning tools match files by their path from the checkout, with forward slashes. */
+export function checkoutPath(path: string): string {
+  return relative("", path).replaceAll(sep, "/") || ".";
+}
+
+export interface OpenFinding {
+  finding: Finding;
+  path: string;
+  text: string;
+}
+
+function textOf({ message, row }: Finding, { id }: SessionReport): string {
+  return row === undefined ? message : `${message} (session ${id}, row ${row})`;
+}
+
+/** What a repair has fixed is no longer in the file, so it gets no annotation. */
+export function openFindings({ sessions }: Report): OpenFinding[] {
+  return sessions.flatMap((session) =>
+    session.findings
+      .filter(({ fixed }) => !fixed)
+      .map((finding) => ({
+        finding,
+        path: checkoutPath(finding.path ?? session.path),
+        text: textOf(finding, session),
+      })),
+  );
+}

@@ -1,0 +1,101 @@
+import type { Edit, Finding, SessionReport } from "../engine/result.ts";
+import { METRIC_NAMES } from "../replay/metrics.ts";
+import { ruleNamed } from "../rules/index.ts";
+import type { ReportContext } from "./context.ts";
+import { printable } from "./escape.ts";
+import { count, fill, groupBy, placeOf, spotOf, wrap } from "./layout.ts";
+
+const FINDINGS_SHOWN = 3;
+const ID_SHOWN = 40;
+
+export function statusWord({ status, refusal }: SessionReport, { paint }: ReportContext): string {
+  if (status === "unsafe") return paint.red(refusal ? "refused" : "unsafe");
+  return status === "dormant" ? paint.yellow(status) : paint.green(status);
+}
+
+function metricLines({ metrics, metricsAfter = metrics }: SessionReport, width: number): string[] {
+  const pieces = METRIC_NAMES.map(
+    (name) => `${name} ${metrics[name]}${metricsAfter[name] === metrics[name] ? "" : ` -> ${metricsAfter[name]}`}`,
+  );
+  return fill(pieces, "   ", "  ", width);
+}
+
+function refusalLines({ refusal }: SessionReport, width: number): string[] {
+  if (!refusal) return [];
+  const refused = refusal.inputIndex === undefined ? "The item" : `input[${refusal.inputIndex}]`;
+  const item = refusal.item ? ` ${refused} is at ${spotOf(refusal.item)}.` : "";
+  return wrap(
+    `The last turn was refused (${spotOf(refusal)}).${item} Matching rules: ${refusal.rules.join(", ")}.`,
+    "  ",
+    width,
+  );
+}
+
+function repairWord(findings: readonly Finding[]): string {
+  const words = findings.map(({ fixed, fix }) =>
+    fixed ? "fixed" : fix === "safe" ? "fixable" : fix ? "needs --unsafe-fixes" : "--fix cannot repair",
+  );
+  const groups = [...groupBy(words, (word) => word)];
+  return groups.map(([word, same]) => (groups.length > 1 ? `${same.length} ${word}` : word)).join(", ");
+}
+
+const editLine = (edit: Edit, indent: string): string => `${indent}${spotOf(edit)}: ${edit.action}`;
+
+function findingLines(finding: Finding, path: string, { isDryRun, detail, width, paint }: ReportContext): string[] {
+  const place = `    ${placeOf(finding, path)}`;
+  const { edits = [] } = finding;
+  const listsEdits = isDryRun || detail === "verbose";
+  const message =
+    finding.message +
+    (edits.length > 1 && !listsEdits ? ` (its repair also edits ${count(edits.length - 1, "ID")})` : "");
+  const lines =
+    place.length + 2 + message.length <= width
+      ? [`${paint.dim(place)}  ${message}`]
+      : [paint.dim(place), ...wrap(message, "      ", width)];
+  return listsEdits ? lines.concat(edits.map((edit) => editLine(edit, "      - "))) : lines;
+}
+
+function ruleLines(findings: readonly Finding[], path: string, context: ReportContext): string[] {
+  const { paint, isDryRun, detail, width } = context;
+  const [first] = findings;
+  if (!first) return [];
+  const tally = (first.severity === "error" ? paint.red : paint.yellow)(count(findings.length, first.severity));
+  const isFixed = findings.every(({ fixed }) => fixed);
+  const shown = isDryRun || detail === "verbose" ? findings : findings.slice(0, isFixed ? 1 : FINDINGS_SHOWN);
+  const dormancy =
+    first.severity === "warning" && first.rule !== "damaged-line" ? ", though it is not sent as things stand" : "";
+  return [
+    "",
+    `  ${paint.bold(first.rule)}: ${tally}, ${repairWord(findings)}`,
+    ...wrap(`${ruleNamed(first.rule)?.summary}${dormancy}.`, "    ", width),
+    ...shown.flatMap((finding) => findingLines(finding, path, context)),
+    ...(shown.length < findings.length
+      ? [paint.dim(`    and ${findings.length - shown.length} more (--verbose lists them)`)]
+      : []),
+  ];
+}
+
+function otherEditLines(
+  { edits = [], status, metricsAfter }: SessionReport,
+  { command, isDryRun, detail }: ReportContext,
+): string[] {
+  if (edits.length === 0 || (!metricsAfter && status !== "repaired")) return [];
+  const heading = `  ${count(edits.length, "edit")} ${command === "strip" ? "to strip reasoning and IDs" : "that these repairs call for"}`;
+  return ["", heading, ...(isDryRun || detail === "verbose" ? edits.map((edit) => editLine(edit, "    - ")) : [])];
+}
+
+export function sessionLines(session: SessionReport, context: ReportContext): string[] {
+  const { path, id, format, findings, notes = [] } = session;
+  const errorsFirst = findings.toSorted((a, b) => a.severity.localeCompare(b.severity));
+  const groups = groupBy(errorsFirst, ({ severity, rule }) => `${severity} ${rule}`);
+  return [
+    context.paint.bold(printable(path)),
+    `  ${statusWord(session, context)}: ${format} session ${printable(id.slice(0, ID_SHOWN))}`,
+    ...refusalLines(session, context.width),
+    ...metricLines(session, context.width),
+    ...[...groups.values()].flatMap((group) => ruleLines(group, path, context)),
+    ...otherEditLines(session, context),
+    ...notes.flatMap((note) => ["", ...wrap(note, "  ", context.width)]),
+    "",
+  ];
+}
