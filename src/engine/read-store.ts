@@ -2,7 +2,8 @@ import type { DatabaseReader, Host } from "../hosts/host.ts";
 import { HOSTS } from "../hosts/index.ts";
 import { causeOf, explained } from "../storage/errors.ts";
 import { SessionFiles } from "../storage/files.ts";
-import { type Database, readDatabase } from "../storage/sqlite.ts";
+import type { Database } from "../storage/sqlite/database.ts";
+import { readDatabase } from "../storage/sqlite/transactions.ts";
 import { type HostedSession, readFile } from "./read-file.ts";
 
 export interface StoreReading<T> {

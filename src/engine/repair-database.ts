@@ -3,15 +3,9 @@ import type { DatabaseReader, Host } from "../hosts/host.ts";
 import type { Metrics } from "../replay/metrics.ts";
 import { rowChecksum, type SavedRow, writeSavedRows } from "../storage/backups/saved-rows.ts";
 import { editBytes } from "../storage/json/edit-bytes.ts";
-import { readRow, writeRow } from "../storage/rows.ts";
-import {
-  type Database,
-  finishClosing,
-  inSavepoint,
-  readDatabase,
-  TransactionLostError,
-  writeDatabase,
-} from "../storage/sqlite.ts";
+import type { Database } from "../storage/sqlite/database.ts";
+import { readRow, writeRow } from "../storage/sqlite/rows.ts";
+import { inSavepoint, readDatabase, TransactionLostError, writeDatabase } from "../storage/sqlite/transactions.ts";
 import { refuseIfInUse } from "./guard.ts";
 import { planSession, recordEditsOf } from "./plan-session.ts";
 import type { Writing } from "./repair-files.ts";
@@ -44,7 +38,7 @@ function repairSession(
     reader.afterWrite?.(database, id);
     const metrics = verify(reader.read(database, id));
     const identity = { path: resolve(database.path), id, host: host.name };
-    backups?.guard(() => backups.save((keep) => ({ kind: "rows", ...identity, rows: keep(writeSavedRows(saved)) })));
+    backups?.save((keep) => ({ kind: "rows", ...identity, rows: keep(writeSavedRows(saved)) }));
     return metrics;
   });
 }
@@ -67,11 +61,9 @@ export async function repairDatabase(
   if (repair.isDryRun) return readDatabase(path, repairAll);
 
   refuseIfInUse(repair.host, [path], "");
-  await finishClosing();
-  try {
-    const write = (): PromiseSettledResult<Metrics>[] => writeDatabase(path, repairAll);
-    return repair.backups ? repair.backups.guard(write) : write();
-  } finally {
-    await finishClosing();
-  }
+  const takeBack = repair.backups?.checkpoint();
+  return writeDatabase(path, repairAll).catch((error: unknown) => {
+    takeBack?.();
+    throw error;
+  });
 }

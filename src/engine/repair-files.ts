@@ -113,7 +113,8 @@ export async function repairFiles(path: string, { policy, isDryRun, backups }: W
     const staged = stage(lock, rewrites.splice(0));
     const metrics = readBack(new Map(staged.map((file) => [file.path, stagedContent(file)])));
 
-    const write = (): void => {
+    const takeBack = backups?.checkpoint();
+    try {
       backups?.save((keep) => ({
         kind: "files",
         path: resolve(path),
@@ -128,9 +129,10 @@ export async function repairFiles(path: string, { policy, isDryRun, backups }: W
       }));
       refuseIfInUse(host, paths, id);
       commit(lock, staged);
-    };
-    if (backups) backups.guard(write, (error) => error instanceof PartlyReplacedError);
-    else write();
+    } catch (error) {
+      if (!(error instanceof PartlyReplacedError)) takeBack?.();
+      throw error;
+    }
     return metrics;
   } finally {
     lock.release();

@@ -1,8 +1,9 @@
 // The first half of every run: find, read and judge. Nothing is repaired until all is known, so the report is as found.
 import type { Host } from "../hosts/host.ts";
 import { backupRoot } from "../storage/backups/root.ts";
-import { attempt, causeOf } from "../storage/errors.ts";
-import { RepairLock } from "../storage/repair-lock.ts";
+import { causeOf } from "../storage/errors.ts";
+import { clearLitter } from "../storage/litter.ts";
+import { finishClosing } from "../storage/sqlite/driver.ts";
 import { type Discovery, discover } from "./discover.ts";
 import { checkRuleOptions, type Policy, type ScanOptions, UsageError } from "./options.ts";
 import { INTERRUPTED, Pacer } from "./pacer.ts";
@@ -50,7 +51,8 @@ export async function survey(
     if (!(await pacer.next({ phase: "scan", done, total: candidates.length, bytes }))) {
       return { ...found, failed: [...found.failed, { path, reason: INTERRUPTED }], sessions: [], sessionCount: 0 };
     }
-    if (purpose === "write") attempt(() => new RepairLock(path).recover());
+    // If it cannot be cleared, taking the lock says why.
+    if (purpose === "write") await clearLitter(path).catch(() => {});
     try {
       const store = readStore(path, wants, ({ host, session }, files): Surveyed => {
         const plan = planSession(session, policy);
@@ -67,6 +69,7 @@ export async function survey(
     }
   }
 
+  await finishClosing();
   const chosen = chooseByPrefix(all, options.session, ({ report }) => report.id);
   // A check must never pass because nothing was read.
   if (chosen.length === 0 && (found.failed.length === 0 || options.session !== undefined)) {

@@ -3,13 +3,19 @@ import type { RowEntry } from "../storage/backups/manifest.ts";
 import { type Run, verifiedCopy } from "../storage/backups/runs.ts";
 import { readSavedRows, rowChecksum } from "../storage/backups/saved-rows.ts";
 import { StoreError } from "../storage/errors.ts";
-import { readRow, writeRow } from "../storage/rows.ts";
-import { type Database, readDatabase, writeDatabase } from "../storage/sqlite.ts";
+import type { Database } from "../storage/sqlite/database.ts";
+import { readRow, writeRow } from "../storage/sqlite/rows.ts";
+import { readDatabase, writeDatabase } from "../storage/sqlite/transactions.ts";
 import { refuseIfInUse } from "./guard.ts";
 import { CHANGED_SINCE } from "./undo-files.ts";
 
 /** Restores all the changed rows of a session, or none. Rows added since are kept. False if none needed it. */
-export function undoRows(run: Run, { path, id, rows }: RowEntry, host: Host, isDryRun: boolean): boolean {
+export async function undoRows(
+  run: Run,
+  { path, id, rows }: RowEntry,
+  host: Host,
+  isDryRun: boolean,
+): Promise<boolean> {
   const reader = host.database;
   if (!reader) throw new StoreError("the backup is damaged: its host has no database");
   const saved = readSavedRows(verifiedCopy(run, rows));

@@ -4,7 +4,6 @@ import { backupRoot } from "../storage/backups/root.ts";
 import { listRuns, markUndone, type Run } from "../storage/backups/runs.ts";
 import { attempt, causeOf, StoreError } from "../storage/errors.ts";
 import { forgetOpenFiles } from "../storage/processes.ts";
-import { finishClosing } from "../storage/sqlite.ts";
 import { type UndoOptions, UsageError } from "./options.ts";
 import { INTERRUPTED, Pacer } from "./pacer.ts";
 import { buildReport, type PathReason, type Report } from "./result.ts";
@@ -26,9 +25,7 @@ function chooseRun(root: string, wanted: string | undefined): Run {
 async function undoEntry(run: Run, entry: Entry, isDryRun: boolean): Promise<boolean> {
   const host = HOSTS.find(({ name }) => name === entry.host);
   if (!host) throw new StoreError("the backup is of a format that this version does not know");
-  if (entry.kind === "files") return undoFiles(run, entry, host, isDryRun);
-  await finishClosing();
-  return undoRows(run, entry, host, isDryRun);
+  return entry.kind === "files" ? undoFiles(run, entry, host, isDryRun) : undoRows(run, entry, host, isDryRun);
 }
 
 /** Reverses a run, by default the latest that is not yet undone. The report shows its sessions as they are now. */
@@ -53,7 +50,6 @@ export async function undo(runId?: string, options: UndoOptions = {}): Promise<R
       failed.unshift({ path, reason: `not restored: ${causeOf(error)}` });
     }
   }
-  await finishClosing();
   // The mark only moves the default on to the run before: a second undo of this one would change nothing.
   if (!isDryRun && failed.length === 0) attempt(() => markUndone(run));
 

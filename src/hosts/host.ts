@@ -3,9 +3,9 @@ import type { Replay, ReplayItem } from "../replay/item.ts";
 import type { JsonDocument, SessionFiles } from "../storage/files.ts";
 import type { JsonObject } from "../storage/json/value.ts";
 import type { RecordEdit, RecordRef } from "../storage/record.ts";
-import type { RecordTable } from "../storage/rows.ts";
 import type { Damage } from "../storage/salvage.ts";
-import type { Database, Row } from "../storage/sqlite.ts";
+import type { Database, Row } from "../storage/sqlite/database.ts";
+import type { RecordTable } from "../storage/sqlite/rows.ts";
 
 /** An item with what its host needs in order to edit it. */
 export type Sourced<Source> = ReplayItem & { source: Source };

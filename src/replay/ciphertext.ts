@@ -7,5 +7,5 @@ export function judgeCiphertext(content: unknown): Ciphertext {
   if (typeof content !== "string" || content === "") return "missing";
   // Secret masking leaves an ellipsis; a host that cuts long strings leaves a bracketed notice.
   if (content.includes("…") || content.endsWith("truncated large content]")) return "redacted";
-  return /[ *<[]/.test(content.slice(0, SAMPLE_LENGTH)) ? "placeholder" : "intact";
+  return /^[*<[]|\S \S+ \S/.test(content.slice(0, SAMPLE_LENGTH)) ? "placeholder" : "intact";
 }

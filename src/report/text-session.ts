@@ -41,8 +41,15 @@ function repairWord(findings: readonly Finding[]): string {
 
 const editLine = (edit: Edit, indent: string): string => `${indent}${spotOf(edit)}: ${edit.action}`;
 
-function findingLines(finding: Finding, path: string, { isDryRun, detail, width, paint }: ReportContext): string[] {
-  const place = `    ${placeOf(finding, path)}`;
+function findingLines(
+  finding: Finding,
+  path: string,
+  isFirst: boolean,
+  { isDryRun, detail, width, paint }: ReportContext,
+): string[] {
+  // Hosts' paths are often wider than the screen, and three in a row hide what is said between them.
+  const isBrief = !isFirst && detail !== "verbose" && path.length > width / 2;
+  const place = `    ${isBrief ? spotOf(finding) : placeOf(finding, path)}`;
   const { edits = [] } = finding;
   const listsEdits = isDryRun || detail === "verbose";
   const message =
@@ -62,13 +69,12 @@ function ruleLines(findings: readonly Finding[], path: string, context: ReportCo
   const tally = (first.severity === "error" ? paint.red : paint.yellow)(count(findings.length, first.severity));
   const isFixed = findings.every(({ fixed }) => fixed);
   const shown = isDryRun || detail === "verbose" ? findings : findings.slice(0, isFixed ? 1 : FINDINGS_SHOWN);
-  const dormancy =
-    first.severity === "warning" && first.rule !== "damaged-line" ? ", though it is not sent as things stand" : "";
+  const dormancy = first.severity === "warning" ? "; no harm as things stand" : "";
   return [
     "",
     `  ${paint.bold(first.rule)}: ${tally}, ${repairWord(findings)}`,
     ...wrap(`${ruleNamed(first.rule)?.summary}${dormancy}.`, "    ", width),
-    ...shown.flatMap((finding) => findingLines(finding, path, context)),
+    ...shown.flatMap((finding, index) => findingLines(finding, path, index === 0, context)),
     ...(shown.length < findings.length
       ? [paint.dim(`    and ${findings.length - shown.length} more (--verbose lists them)`)]
       : []),

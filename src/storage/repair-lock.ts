@@ -68,13 +68,15 @@ export class RepairLock {
     attempt(() => this.#clear([]));
   }
 
-  /** Clears what a killed run left. */
-  recover(): void {
-    if (heldHere.has(this.#path) || !fs.existsSync(this.#path)) return;
+  /** Clears what a killed run left, and says whether there was anything. */
+  recover(): boolean {
+    if (heldHere.has(this.#path) || !fs.existsSync(this.#path)) return false;
     // A lock is empty for a moment after it is made.
     if (this.#journal().pid === undefined) pause(200);
     const { pid, fingerprints } = this.#journal();
-    if (pid === process.pid || !isRunning(pid)) this.#clear(elementsOf(fingerprints));
+    if (pid !== process.pid && isRunning(pid)) return false;
+    this.#clear(elementsOf(fingerprints));
+    return true;
   }
 
   #clear(commitFingerprints: unknown[]): void {

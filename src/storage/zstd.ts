@@ -10,6 +10,8 @@ const MAGIC = Buffer.from([0x28, 0xb5, 0x2f, 0xfd]);
 /** The decoder's documented limit on back-references. */
 const MAX_WINDOW = 32 * MIB;
 const MAX_RATIO = 1000;
+/** A real line costs some bytes however well it packs, and a bomb of tiny ones takes minutes to reach a size limit. */
+const SPARE_LINES = 100_000;
 /** Four bytes can stand for 128 KiB, so small bites bound what one bite unpacks to. */
 const BITE = 512;
 const FRAME_SIZE = 16 * MIB;
@@ -36,6 +38,7 @@ export function decompressed(source: ByteSource): ByteSource {
     const decoder = new Decompress((block) => blocks.push(block));
     let read = 0;
     let unpacked = 0;
+    let lines = 0;
     function* feed(bite: Uint8Array, isLast: boolean): Generator<Buffer> {
       try {
         decoder.push(bite, isLast);
@@ -45,7 +48,11 @@ export function decompressed(source: ByteSource): ByteSource {
       read += bite.length;
       for (const block of blocks.splice(0)) {
         unpacked += block.length;
-        yield Buffer.from(block.buffer, block.byteOffset, block.length);
+        const bytes = Buffer.from(block.buffer, block.byteOffset, block.length);
+        for (let at = bytes.indexOf(0x0a); at !== -1; at = bytes.indexOf(0x0a, at + 1)) lines += 1;
+        if (lines > SPARE_LINES + read)
+          throw new StoreError("the zstd data unpacks past the limit of one line for each compressed byte");
+        yield bytes;
         if (unpacked > MAX_RECORD_BYTES + MIB && unpacked > read * MAX_RATIO)
           throw new StoreError(`the zstd data unpacks past the limit of 256 MiB at over ${MAX_RATIO} to 1`);
       }

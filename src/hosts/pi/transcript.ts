@@ -37,7 +37,7 @@ export class Transcript {
     const id = textOf(value.id) ?? String(ref.line ?? ref.row);
     // Version 1 has no links: the file's order is the path.
     const parent = "parentId" in value ? this.#entry(value.parentId) : this.leaf;
-    const lastAssistant = parent?.kind === "assistant" && !parent.isLocal ? parent : parent?.lastAssistant;
+    const lastAssistant = parent && takesResults(parent) ? parent : parent?.lastAssistant;
     const entry: Entry = { ref, id, parent, kind: "other", items: [], lastAssistant };
     this.#read(entry, value);
     this.#dialect.extend?.(entry, value);
@@ -97,7 +97,7 @@ export class Transcript {
       entry.hasFailed = message.stopReason === "error" || message.stopReason === "aborted";
       if (message.stopReason === "error") entry.errorText = textOf(message.errorMessage);
       entry.items = this.#blocks(message.content, "/message/content", entry, entry);
-      if (!entry.isLocal) this.#latestAssistant = entry;
+      if (takesResults(entry)) this.#latestAssistant = entry;
     } else if (USER_SIDE_ROLES.has(message.role)) entry.items.push(plainItem(entry, "/message"));
     else if (message.role !== "system") this.unknown.add(message, entry.ref);
   }
@@ -123,6 +123,11 @@ export class Transcript {
   #blocks(content: unknown, pointer: string, entry: Entry, message: Entry): PiItem[] {
     return blockItems(content, pointer, { entry, message, separator: this.#separator, unknown: this.unknown });
   }
+}
+
+/** OpenClaw can put a note of its own between a call and its result. */
+function takesResults({ kind, isLocal, items }: Entry): boolean {
+  return kind === "assistant" && (!isLocal || items.some(({ source }) => source.toolId));
 }
 
 function plainItem(entry: Entry, pointer: string): PiItem {

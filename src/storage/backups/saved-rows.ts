@@ -1,7 +1,7 @@
 import { sha256 } from "../digest.ts";
 import { linesOf } from "../lines.ts";
 import type { ByteSource } from "../source.ts";
-import type { Row } from "../sqlite.ts";
+import type { Row } from "../sqlite/database.ts";
 
 export interface SavedRow {
   row: string | number;

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import { join } from "node:path";
 import { appendDurably, syncFolder, writeNewFile } from "../durable.ts";
-import { attempt, explained } from "../errors.ts";
+import { attempt, causeOf, StoreError } from "../errors.ts";
 import type { ByteSource } from "../source.ts";
 import { type Copy, type Entry, MANIFEST_NAME, MANIFEST_VERSION, manifestLine } from "./manifest.ts";
 
@@ -29,20 +29,16 @@ export class BackupWriter {
     return join(this.#root, this.#id);
   }
 
-  /** Runs `write`, which saves backups and then changes a store. If it fails, those backups are taken back. */
-  guard<T>(write: () => T, keepsBackups: (error: unknown) => boolean = () => false): T {
+  /** Returns the function that takes back all that is saved from now on, for when the write that it was for fails. */
+  checkpoint(): () => void {
     const [copyCount, manifestSize] = [this.#copies.length, this.#manifestSize];
-    try {
-      return write();
-    } catch (error) {
-      if (!keepsBackups(error)) attempt(() => this.#rewind(copyCount, manifestSize));
-      throw error;
-    }
+    return () => attempt(() => this.#rewind(copyCount, manifestSize));
   }
 
   /** Returns once the entry, and the copies that `describe` keeps, are on disk. */
   save(describe: (keep: (content: ByteSource) => Copy) => Entry): void {
-    explained(`cannot write the backup in ${this.#root}`, () => {
+    const takeBack = this.checkpoint();
+    try {
       if (this.#manifestSize === 0) this.#create();
       const entry = describe((content) => {
         const name = `${String(this.#copies.length + 1).padStart(6, "0")}.original`;
@@ -51,7 +47,10 @@ export class BackupWriter {
       });
       syncFolder(this.#folder);
       this.#append(manifestLine(entry));
-    });
+    } catch (error) {
+      takeBack();
+      throw new StoreError(`cannot write the backup in ${this.#root}: ${causeOf(error)}`);
+    }
   }
 
   #create(): void {

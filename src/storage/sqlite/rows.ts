@@ -1,5 +1,6 @@
-import { StoreError } from "./errors.ts";
-import type { Database, Row, SqlValue } from "./sqlite.ts";
+import { StoreError } from "../errors.ts";
+import type { Database, Row } from "./database.ts";
+import type { SqlValue } from "./driver.ts";
 
 /** A table whose rows each hold one record of a session. Its names come from code, never from a store. */
 export interface RecordTable {

@@ -1,0 +1,52 @@
+import { pathToFileURL } from "node:url";
+import { type Connection, loadDriver, type SqlValue, type Statement } from "./driver.ts";
+
+export type Row = Record<string, SqlValue>;
+
+function toSqlValue(value: unknown): SqlValue {
+  if (value instanceof ArrayBuffer) return Buffer.from(value);
+  if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length);
+  return typeof value === "string" || typeof value === "number" ? value : null;
+}
+
+/** Select text as `CAST(… AS BLOB)`: the drivers cut text at a NUL, and libsql aborts on text that is not UTF-8. */
+export class Database {
+  readonly path: string;
+  readonly #driver = loadDriver();
+  readonly #connection: Connection;
+  readonly #statements = new Map<string, Statement>();
+
+  constructor(path: string, query: "mode=ro" | "mode=ro&immutable=1" | "mode=rw") {
+    this.path = path;
+    this.#connection = this.#driver.connect(`${pathToFileURL(path).href}?${query}`, query !== "mode=rw");
+  }
+
+  all(sql: string, ...values: SqlValue[]): Row[] {
+    const rows = this.#prepared(sql).all(...this.#driver.bind(values));
+    for (const row of rows) for (const column in row) row[column] = toSqlValue(row[column]);
+    return rows as Row[];
+  }
+
+  run(sql: string, ...values: SqlValue[]): void {
+    this.#prepared(sql).run(...this.#driver.bind(values));
+  }
+
+  exec(sql: string): void {
+    this.#connection.exec(sql);
+  }
+
+  columnsOf(table: string): string[] {
+    return this.all("SELECT name FROM pragma_table_info(?)", table).map(({ name }) => String(name));
+  }
+
+  close(): void {
+    this.#statements.clear();
+    this.#connection.close();
+  }
+
+  #prepared(sql: string): Statement {
+    const statement = this.#statements.get(sql) ?? this.#connection.prepare(sql);
+    this.#statements.set(sql, statement);
+    return statement;
+  }
+}

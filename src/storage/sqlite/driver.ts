@@ -1,0 +1,79 @@
+import { createRequire } from "node:module";
+import { setImmediate } from "node:timers/promises";
+import { attempt, StoreError } from "../errors.ts";
+
+export type SqlValue = string | number | Buffer | null;
+
+export interface Statement {
+  all(...values: unknown[]): Record<string, unknown>[];
+  run(...values: unknown[]): unknown;
+}
+
+export interface Connection {
+  prepare(sql: string): Statement;
+  exec(sql: string): void;
+  close(): void;
+}
+
+export interface Driver {
+  connect(url: string, readOnly: boolean): Connection;
+  /** node:sqlite takes values spread; libsql takes one array, and aborts the process on a lone Buffer. */
+  bind(values: SqlValue[]): unknown[];
+}
+
+const require = createRequire(import.meta.url);
+let driver: Driver | undefined;
+
+function builtInDriver(): Driver {
+  const { emitWarning } = process;
+  // Node 22 announces the module as experimental, and the library must print nothing.
+  process.emitWarning = () => {};
+  try {
+    const { DatabaseSync } = require("node:sqlite") as {
+      DatabaseSync: new (url: string | URL, options?: { readOnly: boolean }) => Connection;
+    };
+    // Releases that take no URL object would take a URL string for a file name.
+    new DatabaseSync(new URL("file:probe?mode=memory")).close();
+    return { connect: (url, readOnly) => new DatabaseSync(url, { readOnly }), bind: (values) => values };
+  } finally {
+    process.emitWarning = emitWarning;
+  }
+}
+
+function libsqlDriver(): Driver {
+  const Libsql = require("libsql") as new (url: string) => Connection;
+  return {
+    connect(url) {
+      hasLingeringConnection = true;
+      return new Libsql(url);
+    },
+    bind: (values) => [values],
+  };
+}
+
+let hasLingeringConnection = false;
+
+/**
+ * libsql closes a connection only when its statements are collected. Until then it holds a lock
+ * that would make our own next write fail, and keeps the -wal and -shm files.
+ */
+export async function finishClosing(): Promise<void> {
+  if (!hasLingeringConnection) return;
+  hasLingeringConnection = false;
+  const v8 = require("node:v8") as typeof import("node:v8");
+  const vm = require("node:vm") as typeof import("node:vm");
+  v8.setFlagsFromString("--expose-gc");
+  const collect: () => void = vm.runInNewContext("gc");
+  for (let round = 0; round < 2; round += 1) {
+    collect();
+    await setImmediate();
+  }
+}
+
+export function loadDriver(): Driver {
+  driver ??= attempt(builtInDriver) ?? attempt(libsqlDriver);
+  if (driver) return driver;
+  throw new StoreError(
+    "not scanned: no SQLite driver; use Node 22.15 or later, or install the optional package libsql",
+  );
+}
