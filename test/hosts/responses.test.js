@@ -1,0 +1,119 @@
+import { expect, test } from "vitest";
+import { item, longId } from "../support/sessions.js";
+import { hash16, readJson, readJsonl, workspace } from "../support/workspace.js";
+
+const BROKEN = [item.user(), item.reasoning(longId()), item.message("msg_1")];
+const MENDED = [item.user(), item.message(undefined)];
+const CALL_ID = "c".repeat(70);
+const NEW_CALL_ID = `call_${hash16(CALL_ID)}`;
+
+async function fixed(value, options, name = "a.json") {
+  const space = workspace();
+  const path = space.write(name, value);
+  const report = await space.fix(options);
+  expect(report.failed).toEqual([]);
+  return { ...report.sessions[0], result: name.endsWith(".jsonl") ? readJsonl(path) : readJson(path) };
+}
+
+test.each([
+  ["a bare array", (items) => items],
+  ["a request", (input) => ({ model: "gpt-5.5", input })],
+  ["a WebSocket request", (input) => ({ type: "response.create", input })],
+  ["a response", (output) => ({ object: "response", id: longId(), output })],
+  ["a compaction response", (output) => ({ object: "response.compaction", output })],
+  ["a page, newest first", (items) => ({ object: "list", data: items.toReversed() })],
+  ["a page, oldest first", (data) => ({ object: "list", data })],
+  ["one item a line", (items) => items, "a.jsonl"],
+  ["a request log", (input) => [{ input }, { custom_id: "2", body: { input } }], "a.jsonl"],
+])("items in %s are repaired in place", async (_, contain, name) => {
+  const { format, result, findings } = await fixed(contain(BROKEN), {}, name);
+  expect({ format, result }).toEqual({ format: "responses", result: contain(MENDED) });
+  expect(new Set(findings.map(({ rule }) => rule))).toEqual(new Set(["unsafe-reasoning-id"]));
+});
+
+test.each([
+  ["a string input", { model: "gpt-5.5", input: "hello" }],
+  ["a lone output after previous_response_id", { previous_response_id: "resp_1", input: [item.output("call_1")] }],
+  ["a lone output in a conversation", { conversation: { id: "conv_1" }, input: [item.output("call_1")] }],
+  ["parallel calls", [item.call("a"), item.call("b"), item.output("b"), item.output("a"), item.user()]],
+  ["a pending turn", [item.call("a"), item.call("b"), item.output("a")]],
+  ["an async call", [{ ...item.call("a"), async: true }, item.user()]],
+  ["an output with no call_id", [item.user(), item.output(null)]],
+  ["a search that the server ran", [{ type: "tool_search_call", call_id: "a", execution: "server" }, item.user()]],
+  ["a reference to an earlier item", [item.message("msg_1"), { type: "item_reference", id: "msg_1" }, { id: "msg_1" }]],
+  ["a call and its output with one ID", [item.call("a", "fc_a"), { ...item.output("a"), id: "fc_a" }]],
+  [
+    "a shell output that names the call's item ID",
+    [
+      { type: "local_shell_call", id: "lsh_1", call_id: "a" },
+      { type: "local_shell_call_output", id: "lsh_1" },
+      item.user(),
+    ],
+  ],
+])("%s is healthy", async (_, value) => {
+  expect(await fixed(value)).toMatchObject({ status: "healthy", result: JSON.parse(JSON.stringify(value)) });
+});
+
+test.each([
+  ["Chat Completions", [{ role: "assistant", tool_calls: [] }, { role: "tool", content: "" }, item.user()]],
+  ["Anthropic", [{ type: "message", id: longId(), role: "assistant", content: [{ type: "text", text: "" }] }]],
+  ["AI SDK parts", [{ type: "reasoning", text: "thought" }]],
+  ["a build configuration", { input: "src/index.ts" }],
+  ["a list of records", [{ id: longId() }]],
+  ["an empty array", []],
+])("%s JSON is skipped", async (_, value) => {
+  const space = workspace();
+  space.write("a.json", value);
+  expect((await space.scan()).totals).toMatchObject({ sessions: 0, skipped: 1 });
+});
+
+test("each type gets its own prefix, loses its ID, or is only reported", async () => {
+  const types = ["custom_tool_call", "shell_call", "web_search_call", "compaction", "item_reference", "future_item"];
+  const { result, findings } = await fixed([item.user(), ...types.map((type) => ({ type, id: longId(type) }))]);
+  expect(result.slice(1).map(({ id }) => id)).toEqual([
+    `ctc_${hash16(longId(types[0]))}`,
+    undefined,
+    ...types.slice(2).map((type) => longId(type)),
+  ]);
+  expect(findings.map(({ fix }) => fix)).toEqual(["safe", "safe", null, null, null, null]);
+});
+
+test("a new call_id reaches callers and shell outputs", async () => {
+  const items = (id) => [
+    { type: "local_shell_call", id: "lsh_1", call_id: id },
+    { ...item.call("b"), caller: { caller_id: id } },
+    { type: "local_shell_call_output", id },
+  ];
+  expect((await fixed(items(CALL_ID))).result).toEqual(items(NEW_CALL_ID));
+});
+
+test("a call_id whose call is on the server is reported, not rewritten", async () => {
+  const { findings } = await fixed({ previous_response_id: "resp_1", input: [item.output(CALL_ID)] });
+  expect(findings).toMatchObject([{ rule: "invalid-call-id", fix: null, pointer: "/input/0/call_id" }]);
+});
+
+test("a hosted call after dropped reasoning earns a note", async () => {
+  const { notes } = await fixed([item.reasoning(longId()), { type: "web_search_call", id: "ws_1" }]);
+  expect(notes).toEqual([expect.stringContaining("web_search_call must keep its ID")]);
+});
+
+test("reasoning stored twice in one response leaves its follower's ID alone", async () => {
+  const { result } = await fixed([item.reasoning("rs_1"), item.reasoning("rs_1"), item.message("msg_1")]);
+  expect(result).toEqual([item.reasoning("rs_1"), item.message("msg_1")]);
+});
+
+test("removing an orphan and adding an output wait for --unsafe-fixes", async () => {
+  const items = [item.output("lost"), item.call("a"), item.call("b"), item.output("b"), item.user()];
+  expect(await fixed(items)).toMatchObject({
+    status: "unsafe",
+    findings: [
+      { fix: "unsafe", fixed: false },
+      { fix: "unsafe", fixed: false },
+    ],
+  });
+  expect((await fixed(items, { unsafeFixes: true })).result).toEqual([
+    ...items.slice(1, 3),
+    item.output("a", "No result was recorded."),
+    ...items.slice(3),
+  ]);
+});

@@ -1,0 +1,40 @@
+// One broken session in each kind of store, for the tests that interrupt a write.
+import fs from "node:fs";
+import { query } from "./database.js";
+import { longId, opencode, pi } from "./sessions.js";
+import { filesIn, snapshot, workspace } from "./workspace.js";
+
+export const STORES = {
+  "a file": (space) => space.write("a.jsonl", pi.broken()),
+  "many files": (space) =>
+    opencode.writeTree(space, [opencode.assistant([opencode.reasoning(longId()), opencode.text("msg_1")])]),
+  "a database": (space) => space.copy("recordings/opencode-1.2.27/long-ids"),
+};
+
+export const litterIn = (space) => filesIn(space.store).filter((path) => /\.replay-repair-|-(wal|shm)$/.test(path));
+
+/** The session's content, whatever lies beside it. */
+export async function stateOf(space) {
+  const database = filesIn(space.store).find((path) => path.endsWith(".db"));
+  if (database) return JSON.stringify(await query(database, "SELECT id, data FROM part"));
+  return JSON.stringify(Object.entries(snapshot(space.store)).filter(([name]) => !name.includes(".replay-repair-")));
+}
+
+/** A workspace that `reset` returns to the start of a repair or of an undo, with the two states that are allowed. */
+export async function rehearsal(kind) {
+  const space = workspace();
+  async function reset(command) {
+    for (const folder of [space.store, space.backupDir]) fs.rmSync(folder, { recursive: true, force: true });
+    STORES[kind](space);
+    if (command === "undo") await space.fix();
+  }
+  await reset("fix");
+  const original = await stateOf(space);
+  await space.fix();
+  return { space, reset, original, repaired: await stateOf(space) };
+}
+
+export async function undoEverything(space) {
+  for (const run of fs.existsSync(space.backupDir) ? fs.readdirSync(space.backupDir).sort().reverse() : [])
+    await space.undo(run).catch((error) => error.message.startsWith("no run") || Promise.reject(error));
+}
