@@ -1,2 +1,3 @@
 #!/usr/bin/env node
-import "../dist/cli/main.js";
+// This folder is CommonJS, because starting Node's ES module loader would add a tenth to a small scan.
+require("../dist/cli/launch.cjs")();

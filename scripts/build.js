@@ -1,6 +1,6 @@
 // Builds dist/. npm also runs this as `prepare`, which is what makes an install from a git URL work.
-import { execFileSync } from "node:child_process";
-import { existsSync, rmSync } from "node:fs";
+import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -19,3 +19,41 @@ if (!existsSync(compiler)) node(npm, "ci", "--global=false", `--prefix=${root}`,
 
 rmSync(join(root, "dist"), { recursive: true, force: true });
 node(compiler);
+
+const wabt = await (await import("wabt")).default();
+const kernel = wabt.parseWat("string-end.wat", readFileSync(join(root, "src/storage/json/string-end.wat"), "utf8"));
+kernel.validate();
+writeFileSync(join(root, "dist/storage/json/string-end.wasm"), kernel.toBinary({}).buffer);
+
+// The CLI as one function, for src/cli/launch.cts. Packages that every start needs go into it; the rest load on demand.
+const BUNDLED = ["commander", "env-paths"];
+const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+const { outputFiles } = (await import("esbuild")).buildSync({
+  entryPoints: [join(root, "dist/cli/main.js")],
+  bundle: true,
+  write: false,
+  platform: "node",
+  external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+  define: { "import.meta.url": "bundleUrl" },
+});
+const code = outputFiles[0].text.replaceAll("await import(", "await importModule(");
+writeFileSync(
+  join(root, "dist/cli/bundle.js"),
+  `(function (require, bundleUrl, importModule) {"use strict";\n${code}})`,
+);
+
+const licenceOf = (folder) =>
+  readFileSync(
+    join(
+      folder,
+      readdirSync(folder).find((name) => /^license/i.test(name)),
+    ),
+    "utf8",
+  );
+const notices = BUNDLED.map((name) => `${name}\n\n${licenceOf(join(root, "node_modules", name))}`);
+writeFileSync(join(root, "dist/cli/bundle.licenses.txt"), notices.join("\n"));
+
+const warmUp =
+  'process.argv = ["", "", "scan", "fixtures/incident"]; process.execArgv = []; require("./dist/cli/launch.cjs")(true);';
+spawnSync(process.execPath, ["-e", warmUp], { cwd: root, stdio: ["ignore", "ignore", "inherit"] });
+if (!existsSync(join(root, "dist/cli/bundle.cache"))) throw new Error("the CLI did not start");

@@ -80,11 +80,11 @@ test.each(["old", "old/", "old/**", "**/old/*.jsonl", "b.*", "store/old"])("--ig
   expect(space.cli(["scan", "./store", "--ignore", pattern]).status).toBe(0);
 });
 
-test("a backup folder inside the scanned one is not entered", async () => {
+test("backups inside the scanned folder do not pass for sessions", async () => {
   const space = workspace();
   space.write("a.jsonl", pi.broken());
-  space.write("backups/kept.jsonl", pi.broken());
-  expect(namesOf(await space.fix({ backupDir: join(space.store, "backups") }))).toEqual(["a.jsonl"]);
+  await space.fix({ backupDir: join(space.store, "backups") });
+  expect((await space.scan()).totals).toMatchObject({ sessions: 1, skipped: 0, failed: 0 });
 });
 
 test.skipIf(IS_WINDOWS)("links neither loop nor count twice, and a FIFO is never opened", async () => {

@@ -35,9 +35,7 @@ const program = new Command(PROGRAM_NAME)
   .addHelpText("after", EXAMPLES);
 for (const add of [addScan, addStrip, addInspect, addExplain, addUndo, addBackups]) add(program);
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.clean : EXIT.trouble;
   else complain(error);
-}
+});

@@ -1,11 +1,12 @@
 // What scan and strip have in common: run the engine, print the report, set the exit status.
-import { type RepairOptions, UsageError } from "../engine/options.ts";
+import { type Progress, type RepairOptions, UsageError } from "../engine/options.ts";
 import type { Report } from "../engine/result.ts";
 import { scan } from "../engine/scan.ts";
 import type { ReportContext } from "../report/context.ts";
 import { REPORTERS } from "../report/index.ts";
 import { exitStatus } from "./exit-status.ts";
 import { flagWords, type RunFlags } from "./flags.ts";
+import { memoryWatch } from "./memory.ts";
 import { copyToStdout, renameStdin, STDIN, withStdinFile } from "./stdin.ts";
 import { PROGRAM, paintFor, progressLine, stopSignal, widthOf } from "./terminal.ts";
 import { VERSION } from "./version.ts";
@@ -14,7 +15,12 @@ type RunCommand = ReportContext["command"];
 
 async function runEngine(command: RunCommand, paths: string[], flags: RunFlags): Promise<Report> {
   const progress = flags.quiet ? undefined : await progressLine();
-  const options: RepairOptions = { ...flags, skipRules: flags.skipRule, onProgress: progress?.update };
+  const watchMemory = memoryWatch();
+  const onProgress = (step: Progress): void => {
+    watchMemory(step);
+    progress?.update(step);
+  };
+  const options: RepairOptions = { ...flags, skipRules: flags.skipRule, onProgress };
   try {
     if (command === "scan") return await scan(paths, options);
     const { repair, strip } = await import("../engine/repair.ts");

@@ -47,12 +47,12 @@ export function diagnose(
   // Of the warnings, only IDs that older hosts make up can be what was refused.
   const matching = plan.problems.filter(
     ({ rule, severity, item }) =>
-      fault.rules.includes(rule) && (severity === "error" || (item.sharesFallbackId && fault.name !== "opaque")),
+      fault.rules.includes(rule) && (severity === "error" || (item.quirks.sharesFallbackId && fault.name !== "opaque")),
   );
   const rules = new Set<RuleName>(matching.map(({ rule }) => rule));
   const diagnosis: Diagnosis = {};
 
-  const suspectAfter = unexplainedSuspect(plan.draft.items, refusal);
+  const suspectAfter = plan.outcome.suspect;
   const suspect = policy.strips ? unexplainedSuspect(plan.replay.items, refusal) : suspectAfter;
   if (suspect && !policy.skipRules?.includes("recorded-refusal")) {
     const advice =

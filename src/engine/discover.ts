@@ -29,9 +29,8 @@ class Walk {
   readonly #seen = new Map<string, Candidate | undefined>();
   readonly #ignores: Ignores;
 
-  constructor(ignores: Ignores, backupRoot: string) {
+  constructor(ignores: Ignores) {
     this.#ignores = ignores;
-    this.#seen.set(attempt(() => fs.realpathSync.native(backupRoot)) ?? backupRoot, undefined);
   }
 
   /** `knownReal` saves two system calls for each plain file of a large folder. */
@@ -84,12 +83,8 @@ class Walk {
 }
 
 /** Finds the files that may hold sessions, in a stable order. With no path, it looks in every host's default stores. */
-export async function discover(
-  paths: readonly string[],
-  ignore: readonly string[],
-  backupRoot: string,
-): Promise<Discovery> {
-  const walk = new Walk(await ignoreMatcher(ignore), backupRoot);
+export async function discover(paths: readonly string[], ignore: readonly string[]): Promise<Discovery> {
+  const walk = new Walk(await ignoreMatcher(ignore));
   for (const path of paths) {
     const glob = fs.existsSync(path) ? undefined : await expandGlob(path);
     if (!glob) walk.visit(path, path, true);

@@ -1,5 +1,6 @@
 import type { Change } from "../replay/change.ts";
 import type { Replay, ReplayItem } from "../replay/item.ts";
+import { addQuirks } from "../replay/item.ts";
 import type { RuleName } from "../rules/rule.ts";
 import { type Evidence, View } from "../rules/view.ts";
 
@@ -9,10 +10,10 @@ export interface Cause {
   index: number;
 }
 
-export interface Step {
-  cause: Cause;
-  /** Its `item` is the original. */
-  change: Change;
+/** One change and its cause. Its `item` is the original. */
+export interface Step extends Change {
+  rule: Cause["rule"];
+  causeIndex: number;
 }
 
 /** A replay with changes applied, so that the rules can judge each repair's result. The original is not touched. */
@@ -45,21 +46,32 @@ export class Draft {
     if (change.id !== undefined) item.id = change.id ?? undefined;
     if (change.callId !== undefined) {
       item.callId = change.callId;
-      if (item.isMislinked) item.isMislinked = false;
-      if (item.idPrefixOnCallId !== undefined) item.id = item.idPrefixOnCallId + change.callId;
+      if (item.quirks.isMislinked) addQuirks(item, { isMislinked: false });
+      if (item.quirks.idPrefixOnCallId !== undefined) item.id = item.quirks.idPrefixOnCallId + change.callId;
     }
     this.items[index] = item;
-    this.steps.push({ cause, change: { ...change, item: original } });
+    const { drop, id, callId, addOutput } = change;
+    this.steps.push({ item: original, drop, id, callId, addOutput, rule: cause.rule, causeIndex: cause.index });
     this.#view = undefined;
   }
+}
 
-  /** The sum of all steps for each item, in replay order. */
-  changes(): Change[] {
-    const sums = new Map<ReplayItem, Change>();
-    for (const { change } of this.steps) {
-      const earlier = sums.get(change.item);
-      sums.set(change.item, earlier ? { ...earlier, ...change } : change);
-    }
-    return [...sums.values()].sort((a, b) => a.item.index - b.item.index);
+/** The sum of all steps for each item, in replay order. */
+export function changesOf(steps: readonly Step[]): Change[] {
+  const sums: Change[] = [];
+  for (const step of steps.toSorted((a, b) => a.item.index - b.item.index)) {
+    const earlier = sums.at(-1)?.item === step.item ? sums.pop() : undefined;
+    sums.push(earlier ? combined(earlier, step) : step);
   }
+  return sums;
+}
+
+function combined(earlier: Change, later: Change): Change {
+  return {
+    item: later.item,
+    drop: later.drop ?? earlier.drop,
+    id: later.id === undefined ? earlier.id : later.id,
+    callId: later.callId ?? earlier.callId,
+    addOutput: later.addOutput ?? earlier.addOutput,
+  };
 }

@@ -1,11 +1,11 @@
 // What the user says of the target, and what the endpoint said itself, outrank what a host's reader assumes.
-import { isDerivedId } from "../replay/ids.ts";
 import { isOverlong, type ReplayItem } from "../replay/item.ts";
 import type { Refusal } from "../rules/refusal.ts";
 import type { Evidence } from "../rules/view.ts";
 
 const isOnPath = (item: ReplayItem): boolean =>
-  !item.isForeign && (item.exposure === "sent" || item.exposure === "withheld" || item.isHiddenByVersion === true);
+  !item.isForeign &&
+  (item.exposure === "sent" || item.exposure === "withheld" || item.quirks.isHiddenByVersion === true);
 
 const isWithheld = (item: ReplayItem): boolean => item.exposure === "withheld" || item.idExposure === "withheld";
 
@@ -33,17 +33,9 @@ export function applyEvidence(items: readonly ReplayItem[], { target, refusal }:
   }
 }
 
-/**
- * After a refusal over a long ID, treats long IDs that the host is thought never to send as sent, and says whether
- * there were any. A derived ID in `repaired` shows that a repair, now or earlier, has another explanation.
- */
-export function exposeWithheldIds(
-  items: readonly ReplayItem[],
-  repaired: readonly ReplayItem[],
-  refusal: Refusal | undefined,
-): boolean {
-  if (refusal?.fault.name !== "long-id" || repaired.some(({ id, callId }) => isDerivedId(id) || isDerivedId(callId)))
-    return false;
+/** After a refusal over a long ID, treats those that the host is thought never to send as sent. False if it has none. */
+export function exposeWithheldIds(items: readonly ReplayItem[], refusal: Refusal | undefined): boolean {
+  if (refusal?.fault.name !== "long-id") return false;
   const long = items.filter((item) => isOnPath(item) && isWithheld(item) && isOverlong(item.id));
   if (!long.some(({ id }) => refusal.length === undefined || String(id).length === refusal.length)) return false;
   for (const item of long) expose(item);

@@ -2,6 +2,7 @@
 import type { Change } from "../replay/change.ts";
 import type { ReplayItem } from "../replay/item.ts";
 import { typeLabel } from "../replay/item-types.ts";
+import { type Field, fieldPointer } from "../replay/pointers.ts";
 import type { Step } from "./draft.ts";
 import type { ReplayPlan } from "./plan.ts";
 import type { Locate } from "./positions.ts";
@@ -14,20 +15,19 @@ export interface ReplayFindings {
   otherEdits: Edit[];
 }
 
-export function fieldPointer(item: ReplayItem, field: "id" | "callId" | "item"): string {
-  return field === "item" ? item.pointer : `${item.pointer}/${field === "id" ? item.idKey : item.callIdKey}`;
-}
-
-/** By item index: the place in the request, or -1. */
-export function inputIndexes(items: readonly ReplayItem[]): number[] {
+/** By item index: the place in the request, if it is sent. */
+export function inputIndexes(items: readonly ReplayItem[]): (number | undefined)[] {
   let next = 0;
-  return items.map(({ exposure }) => (exposure === "sent" ? next++ : -1));
+  return items.map(({ exposure }) => (exposure === "sent" ? next++ : undefined));
 }
 
-function actionOf({ item, drop, id, callId }: Change): [action: string, field: "id" | "callId" | "item"] {
+function actionOf({ item, drop, id, callId }: Change): [action: string, field: Field] {
   const type = typeLabel(item.type);
   if (drop)
-    return [item.sharesFallbackId ? "mark the thinking as redacted" : `take the ${type} out of the replay`, "item"];
+    return [
+      item.quirks.sharesFallbackId ? "mark the thinking as redacted" : `take the ${type} out of the replay`,
+      "item",
+    ];
   if (id === null) return [`remove the ${type} ID`, "id"];
   if (id !== undefined) return [`set the ${type} ID to ${id}`, "id"];
   if (callId === undefined) return ["add an output saying that no result was recorded", "item"];
@@ -35,46 +35,61 @@ function actionOf({ item, drop, id, callId }: Change): [action: string, field: "
   return [callId === item.callId ? "give the output its call's ID" : `set the ${type} call_id to ${callId}`, "callId"];
 }
 
-export function describeReplay(
-  { replay, problems, draft, remaining }: ReplayPlan,
-  locate: Locate,
-  listsEdits: boolean,
-): ReplayFindings {
-  const editOf = ({ change }: Step): Edit => {
-    const [action, field] = actionOf(change);
-    const pointer = fieldPointer(change.item, field);
-    return { action, ...locate(change.item.place, pointer), pointer };
-  };
-  const stepsByItem = new Map<number, Step[]>();
-  for (const step of draft.steps)
-    stepsByItem.set(step.cause.index, (stepsByItem.get(step.cause.index) ?? []).concat(step));
-  const left = new Set(remaining.map(({ rule, item }) => `${rule} ${item.index}`));
-  const indexes = problems.length > 0 ? inputIndexes(replay.items) : [];
-  const described = new Set<Step>();
-  const repairable: Finding[] = [];
+/** A dry run lists every edit. The others list a finding's only where they reach past its own item. */
+export type Purpose = "scan" | "dry-run" | "write";
 
-  const findings = problems.map(({ rule, severity, message, item, field, fix }) => {
+export function describeReplay(
+  { replay, problems, steps: allSteps, outcome }: ReplayPlan,
+  locate: Locate,
+  purpose: Purpose,
+): ReplayFindings {
+  const editOf = (step: Step): Edit => {
+    const [action, field] = actionOf(step);
+    const pointer = fieldPointer(step.item, field);
+    return { action, ...locate(step.item.place, pointer), pointer };
+  };
+  const left = new Set(outcome.problems.map(({ rule, item }) => `${rule} ${item.index}`));
+  const indexes = problems.length > 0 ? inputIndexes(replay.items) : [];
+  // Problems and steps are both in the order of their items, so one walk matches them.
+  const steps = allSteps.toSorted((a, b) => a.causeIndex - b.causeIndex);
+  const isOwned = new Uint8Array(steps.length);
+  const repairable: Finding[] = [];
+  let first = 0;
+
+  const findings = problems.map(({ rule, severity, message, item, field, fix = null }) => {
     const pointer = fieldPointer(item, field);
-    const finding: Finding = {
-      rule,
-      severity,
-      message,
-      ...locate(item.place, pointer),
-      pointer,
-      fix: fix?.safety ?? null,
-      fixed: false,
-    };
-    const inputIndex = indexes[item.index] ?? -1;
-    if (inputIndex !== -1) finding.inputIndex = inputIndex;
-    const steps = stepsByItem.get(item.index)?.filter(({ cause }) => cause.rule === rule) ?? [];
-    for (const step of steps) described.add(step);
-    if (steps.length > (listsEdits ? 0 : 1)) finding.edits = steps.map(editOf);
-    if (!left.has(`${rule} ${item.index}`)) repairable.push(finding);
+    const position = locate(item.place, pointer);
+    const { line } = position;
+    const inputIndex = indexes[item.index];
+    // The usual finding is spelled out: one that is built by spreading takes twice the memory.
+    const finding: Finding =
+      line !== undefined && inputIndex !== undefined && position.path === undefined
+        ? { rule, severity, message, line, pointer, inputIndex, fix, fixed: false }
+        : {
+            rule,
+            severity,
+            message,
+            ...position,
+            pointer,
+            ...(inputIndex !== undefined && { inputIndex }),
+            fix,
+            fixed: false,
+          };
+    if (left.size === 0 || !left.has(`${rule} ${item.index}`)) repairable.push(finding);
+
+    while ((steps[first]?.causeIndex ?? item.index) < item.index) first += 1;
+    const own: Step[] = [];
+    for (let at = first, step = steps[at]; step?.causeIndex === item.index; step = steps[++at]) {
+      if (step.rule !== rule) continue;
+      own.push(step);
+      isOwned[at] = 1;
+    }
+    if (own.length > (purpose === "dry-run" ? 0 : 1)) finding.edits = own.map(editOf);
     return finding;
   });
   return {
     findings,
     repairable,
-    otherEdits: listsEdits ? draft.steps.filter((step) => !described.has(step)).map(editOf) : [],
+    otherEdits: purpose === "scan" ? [] : steps.filter((_, at) => !isOwned[at]).map(editOf),
   };
 }

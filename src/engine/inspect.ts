@@ -1,7 +1,6 @@
 import type { ReplayItem } from "../replay/item.ts";
 import { typeLabel } from "../replay/item-types.ts";
 import type { RuleName } from "../rules/rule.ts";
-import { backupRoot } from "../storage/backups/root.ts";
 import { causeOf } from "../storage/errors.ts";
 import { discover } from "./discover.ts";
 import { inputIndexes } from "./findings.ts";
@@ -41,7 +40,7 @@ function inspectReplay({ replay, problems }: ReplayPlan, locate: Locate): Inspec
     .map((item) => {
       const { path, ...position } = locate(item.place, item.pointer);
       return {
-        index: item.exposure === "sent" ? (indexes[item.index] ?? null) : null,
+        index: indexes[item.index] ?? null,
         type: typeLabel(item.type),
         idLength: lengthOf(item.id),
         idIsSent: item.exposure === "sent" && item.idExposure === "sent",
@@ -55,7 +54,7 @@ function inspectReplay({ replay, problems }: ReplayPlan, locate: Locate): Inspec
 
 export async function inspect(given: string, options: Pick<ScanOptions, "target" | "session">): Promise<Inspection> {
   checkRuleOptions(options);
-  const { candidates, failed } = await discover([given], [], backupRoot(undefined));
+  const { candidates, failed } = await discover([given], []);
   const found = candidates.flatMap(({ path, isNamed }) => {
     try {
       const store = readStore(

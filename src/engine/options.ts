@@ -15,6 +15,7 @@ export interface Progress {
   phase: "scan" | "repair";
   done: number;
   total: number;
+  /** In a scan: the size of the stores that are done, and of the one that comes next. */
   bytes: number;
 }
 
@@ -25,7 +26,6 @@ export interface ScanOptions extends RuleOptions {
   session?: string | undefined;
   /** Only sessions whose last turn recorded a refusal that is not stale. */
   refused?: boolean | undefined;
-  backupDir?: string | undefined;
   onProgress?: ((progress: Progress) => void) | undefined;
   /** Stops between two stores. The report then lists the run as failed. */
   signal?: AbortSignal | undefined;
@@ -39,11 +39,10 @@ export interface RepairOptions extends ScanOptions {
   all?: boolean | undefined;
   /** Default: true. */
   backup?: boolean | undefined;
+  backupDir?: string | undefined;
 }
 
-export interface UndoOptions extends Pick<ScanOptions, "backupDir" | "signal"> {
-  dryRun?: boolean | undefined;
-}
+export type UndoOptions = Pick<RepairOptions, "dryRun" | "backupDir" | "signal">;
 
 /** What to judge, and which repairs to plan. */
 export interface Policy extends RuleOptions {

@@ -6,7 +6,7 @@ const BREATH_MS = 40;
 /** Stores are read synchronously, which is fastest. Between them this lets signals and the progress line through. */
 export class Pacer {
   readonly #options: ScanOptions;
-  #lastBreath = performance.now();
+  #lastBreath = Date.now();
 
   constructor(options: ScanOptions) {
     this.#options = options;
@@ -15,9 +15,9 @@ export class Pacer {
   /** False once the run should stop. */
   async next(progress: Progress): Promise<boolean> {
     this.#options.onProgress?.(progress);
-    if (performance.now() - this.#lastBreath > BREATH_MS) {
+    if (Date.now() - this.#lastBreath > BREATH_MS) {
       await setImmediate();
-      this.#lastBreath = performance.now();
+      this.#lastBreath = Date.now();
     }
     return this.#options.signal?.aborted !== true;
   }

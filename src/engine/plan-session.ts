@@ -6,6 +6,7 @@ import type { Safety } from "../rules/rule.ts";
 import { mergeByRecord, type RecordEdit } from "../storage/record.ts";
 import { mendKeepsOffsets } from "../storage/rewrite.ts";
 import type { Damage } from "../storage/salvage.ts";
+import { changesOf } from "./draft.ts";
 import type { Policy } from "./options.ts";
 import { planReplay, type ReplayPlan } from "./plan.ts";
 import { allows } from "./settle.ts";
@@ -40,12 +41,13 @@ export function planSession(session: StoredSession, policy: Policy): SessionPlan
 }
 
 export function changesAnything({ replays, damages }: SessionPlan): boolean {
-  return replays.some(({ draft }) => draft.steps.length > 0) || damages.some(({ isMended }) => isMended);
+  return replays.some(({ steps }) => steps.length > 0) || damages.some(({ isMended }) => isMended);
 }
 
 export function recordEditsOf({ replays }: SessionPlan): RecordEdit[] {
-  return mergeByRecord(
-    replays.flatMap(({ replay, draft }) => (draft.steps.length > 0 ? replay.editsFor(draft.changes()) : [])),
+  // No two replays share a record.
+  return replays.flatMap(({ replay, steps }) =>
+    steps.length > 0 ? mergeByRecord(replay.editsFor(changesOf(steps))) : [],
   );
 }
 

@@ -8,7 +8,6 @@ import { type HostedSession, readFile } from "./read-file.ts";
 
 export interface StoreReading<T> {
   results: T[];
-  bytes: number;
   /** Why the store holds no sessions of ours. */
   notASession?: string;
   /** Parts of a database that were passed by, or could not be read. */
@@ -30,8 +29,8 @@ export function readStore<T>(
   use: (hosted: HostedSession, files?: SessionFiles) => T,
 ): StoreReading<T> {
   const files = new SessionFiles();
-  const { kind, stats } = files.open(path);
-  const reading: StoreReading<T> = { results: [], bytes: Number(stats.size), skipped: [], failed: [] };
+  const { kind } = files.open(path);
+  const reading: StoreReading<T> = { results: [], skipped: [], failed: [] };
   if (kind !== "sqlite") {
     const hosted = readFile(path, files);
     if (typeof hosted === "string") reading.notASession = hosted;

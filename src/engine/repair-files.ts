@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
 import type { Host } from "../hosts/host.ts";
-import { isCall } from "../replay/item-types.ts";
 import type { Metrics } from "../replay/metrics.ts";
 import type { BackupWriter } from "../storage/backups/writer.ts";
 import { StoreError } from "../storage/errors.ts";
@@ -57,14 +56,6 @@ function rewritesOf(plan: SessionPlan, files: SessionFiles): Replacement[] {
   });
 }
 
-function pendingIdsOf({ replays }: SessionPlan): string[] {
-  return replays.flatMap(({ draft }) =>
-    draft.steps
-      .filter(({ change: { item } }) => isCall(item) && draft.view.outputsOf(item).length === 0)
-      .flatMap(({ change }) => change.callId ?? change.id ?? []),
-  );
-}
-
 function backReader(path: string, verify: ReturnType<typeof verifierFor>): PreparedRepair["readBack"] {
   return (substitutes) => {
     const result = readFile(path, new SessionFiles(substitutes));
@@ -81,7 +72,7 @@ function prepare(path: string, policy: Policy): PreparedRepair {
     host: reading.host,
     id: reading.session.id,
     rewrites: rewritesOf(plan, files),
-    pendingIds: pendingIdsOf(plan),
+    pendingIds: plan.replays.flatMap(({ outcome }) => outcome.pendingIds),
     readBack: backReader(path, verifierFor(plan, policy)),
   };
 }

@@ -25,7 +25,7 @@ export interface Finding extends Position {
   inputIndex?: number;
   fix: Safety | null;
   fixed: boolean;
-  /** What its repair changes. A plain scan lists this only where other items change too. */
+  /** What its repair changes. A dry run always lists this; other runs only where other items change too. */
   edits?: Edit[];
 }
 

@@ -5,6 +5,7 @@ import { type Metrics, measure } from "../replay/metrics.ts";
 import { editValue } from "../storage/json/edit-value.ts";
 import { isObject } from "../storage/json/value.ts";
 import type { RecordRef } from "../storage/record.ts";
+import { changesOf } from "./draft.ts";
 import { describeReplay } from "./findings.ts";
 import { checkRuleOptions, type RuleOptions } from "./options.ts";
 import { planReplay } from "./plan.ts";
@@ -28,11 +29,11 @@ function sanitized<Root>(
   const replay = listReplay(listItems(items, IN_MEMORY, pointer), traits);
   const plan = planReplay(replay, { target: options.target, skipRules: options.skipRules });
   if (options.onFinding) {
-    const { findings, repairable } = describeReplay(plan, () => ({}), true);
+    const { findings, repairable } = describeReplay(plan, () => ({}), "dry-run");
     for (const finding of repairable) finding.fixed = true;
     for (const finding of findings) options.onFinding(finding);
   }
-  const edits = replay.editsFor(plan.draft.changes()).flatMap((edit) => edit.edits ?? []);
+  const edits = [...replay.editsFor(changesOf(plan.steps))].flatMap((edit) => edit.edits ?? []);
   return editValue(root, edits) as Root;
 }
 

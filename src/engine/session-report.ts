@@ -2,12 +2,11 @@ import { typeLabel } from "../replay/item-types.ts";
 import { LINE_DAMAGE } from "../rules/damaged-line.ts";
 import type { SessionFiles } from "../storage/files.ts";
 import { diagnose } from "./diagnose.ts";
-import { describeReplay } from "./findings.ts";
+import { describeReplay, type Purpose } from "./findings.ts";
 import type { Policy } from "./options.ts";
 import { metricsOf, type SessionPlan } from "./plan-session.ts";
 import { locator } from "./positions.ts";
 import { type Finding, type SessionReport, statusOf } from "./result.ts";
-import { boundFollowers } from "./settle.ts";
 
 export interface Origin {
   path: string;
@@ -26,7 +25,7 @@ function notesOn({ session, replays }: SessionPlan, hasFindings: boolean, policy
   if (session.readOnlyReason && (hasFindings || policy.strips))
     notes.push(`It cannot be repaired: ${session.readOnlyReason}.`);
   if (session.advice && hasFindings) notes.push(session.advice);
-  const hosted = replays.flatMap(({ draft }) => boundFollowers(draft))[0]?.item;
+  const hosted = replays.find(({ outcome }) => outcome.boundFollower)?.outcome.boundFollower;
   if (hosted)
     notes.push(
       `A ${typeLabel(hosted.type)} must keep its ID although the reasoning before it is dropped; the endpoint may refuse that.`,
@@ -38,10 +37,10 @@ export function describeSession(
   plan: SessionPlan,
   { path, format, files }: Origin,
   policy: Policy,
-  listsEdits: boolean,
+  purpose: Purpose,
 ): Described {
   const locate = locator(path, files);
-  const parts = plan.replays.map((replay) => describeReplay(replay, locate, listsEdits));
+  const parts = plan.replays.map((replay) => describeReplay(replay, locate, purpose));
   const findings = parts.flatMap((part) => part.findings);
   const repairable = parts.flatMap((part) => part.repairable);
 
@@ -50,7 +49,7 @@ export function describeSession(
     const at = { ...locate(damage.place, ""), pointer: "" };
     const severity = plan.session.failsOnDamage ? "error" : "warning";
     const finding: Finding = { rule: "damaged-line", severity, message, ...at, fix: fix ?? null, fixed: false };
-    if (isMended && listsEdits) finding.edits = [{ action, ...at }];
+    if (isMended && purpose === "dry-run") finding.edits = [{ action, ...at }];
     findings.push(finding);
     if (isMended) repairable.push(finding);
   }

@@ -2,17 +2,13 @@ import { replaceId } from "../replay/change.ts";
 import { isDerivedId } from "../replay/ids.ts";
 import { hasId, isLive, type ReplayItem } from "../replay/item.ts";
 import { isReasoning } from "../replay/item-types.ts";
-import { REPLAY_RULES } from "../rules/index.ts";
-import type { Rule, Safety } from "../rules/rule.ts";
+import type { Safety } from "../rules/rule.ts";
 import { StoreError } from "../storage/errors.ts";
 import type { Cause, Draft } from "./draft.ts";
 import type { Policy } from "./options.ts";
+import { activeRules } from "./problems.ts";
 
 const MAX_PASSES = 10;
-
-export function activeRules({ skipRules = [] }: Policy): Rule[] {
-  return REPLAY_RULES.filter(({ name }) => !skipRules.includes(name));
-}
 
 export function allows(policy: Policy, safety: Safety | undefined): boolean {
   return safety === "safe" || (safety === "unsafe" && policy.unsafeFixes === true);
@@ -23,7 +19,7 @@ export function settle(draft: Draft, policy: Policy): void {
   for (let pass = 0; pass < MAX_PASSES; pass += 1) {
     const stepsBefore = draft.steps.length;
     for (const rule of activeRules(policy)) {
-      for (const { item, fix } of [...rule.check(draft.view)]) {
+      for (const { item, fix } of rule.check(draft.view)) {
         if (!fix || !allows(policy, fix.safety)) continue;
         for (const change of fix.changes) draft.apply(change, { rule: rule.name, index: item.index });
       }
@@ -42,9 +38,9 @@ export function settle(draft: Draft, policy: Policy): void {
  * A server that knows such an ID demands that reasoning.
  */
 export function boundFollowers(draft: Draft): { item: ReplayItem; cause: Cause }[] {
-  const causes = new Map(
-    draft.steps.filter(({ change }) => change.drop).map(({ change, cause }) => [change.item.index, cause]),
-  );
+  const causes = new Map<number, Cause>();
+  for (const { drop, item, rule, causeIndex } of draft.steps)
+    if (drop) causes.set(item.index, { rule, index: causeIndex });
   const followers: { item: ReplayItem; cause: Cause }[] = [];
   let response: number | undefined;
   let kept: ReplayItem | undefined;
@@ -66,7 +62,7 @@ function hasServerId(item: ReplayItem): boolean {
   return (
     canBeSent &&
     hasId(item) &&
-    item.idPrefixOnCallId === undefined &&
+    item.quirks.idPrefixOnCallId === undefined &&
     !isDerivedId(item.id) &&
     !item.type.endsWith("compaction")
   );

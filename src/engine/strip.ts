@@ -10,7 +10,7 @@ export function stripDraft(draft: Draft): void {
     if (item.isForeign || item.exposure === "absent") continue;
     const cause = { rule: "strip", index: item.index } as const;
     if (isReasoning(item)) draft.apply({ item, drop: true }, cause);
-    else if (hasId(item) && item.idPrefixOnCallId === undefined) {
+    else if (hasId(item) && item.quirks.idPrefixOnCallId === undefined) {
       const change = replaceId(item, "remove");
       if (change && !(change.id !== null && isDerivedId(item.id))) draft.apply(change, cause);
     }

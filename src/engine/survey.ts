@@ -1,10 +1,11 @@
 // The first half of every run: find, read and judge. Nothing is repaired until all is known, so the report is as found.
+import fs from "node:fs";
 import type { Host } from "../hosts/host.ts";
-import { backupRoot } from "../storage/backups/root.ts";
-import { causeOf } from "../storage/errors.ts";
+import { attempt, causeOf } from "../storage/errors.ts";
 import { clearLitter } from "../storage/litter.ts";
 import { finishClosing } from "../storage/sqlite/driver.ts";
 import { type Discovery, discover } from "./discover.ts";
+import type { Purpose } from "./findings.ts";
 import { checkRuleOptions, type Policy, type ScanOptions, UsageError } from "./options.ts";
 import { INTERRUPTED, Pacer } from "./pacer.ts";
 import { changesAnything, planSession } from "./plan-session.ts";
@@ -37,17 +38,18 @@ export async function survey(
   paths: readonly string[],
   options: ScanOptions,
   policy: Policy,
-  purpose: "scan" | "dry-run" | "write",
+  purpose: Purpose,
 ): Promise<Survey> {
   checkRuleOptions(policy);
   if (options.session === "") throw new UsageError("the session ID is empty");
-  const { candidates, ...found } = await discover(paths, options.ignore ?? [], backupRoot(options.backupDir));
+  const { candidates, ...found } = await discover(paths, options.ignore ?? []);
   const wants = (id: string): boolean => id.startsWith(options.session ?? "");
   const pacer = new Pacer(options);
   const all: Surveyed[] = [];
   let bytes = 0;
 
   for (const [done, { path, isNamed }] of candidates.entries()) {
+    bytes += attempt(() => fs.statSync(path).size) ?? 0;
     if (!(await pacer.next({ phase: "scan", done, total: candidates.length, bytes }))) {
       return { ...found, failed: [...found.failed, { path, reason: INTERRUPTED }], sessions: [], sessionCount: 0 };
     }
@@ -56,10 +58,9 @@ export async function survey(
     try {
       const store = readStore(path, wants, ({ host, session }, files): Surveyed => {
         const plan = planSession(session, policy);
-        const described = describeSession(plan, { path, format: host.name, files }, policy, purpose !== "scan");
+        const described = describeSession(plan, { path, format: host.name, files }, policy, purpose);
         return { ...described, host, needsWriting: changesAnything(plan) };
       });
-      bytes += store.bytes;
       for (const result of store.results) all.push(result);
       if (store.notASession) found[isNamed ? "failed" : "skipped"].push({ path, reason: store.notASession });
       for (const reason of store.skipped) found.skipped.push({ path, reason });

@@ -1,32 +1,24 @@
 // A repair is read back through the same hosts and rules before it may replace anything.
 import type { StoredSession } from "../hosts/host.ts";
-import type { ReplayItem } from "../replay/item.ts";
-import { isCall, isOutput } from "../replay/item-types.ts";
 import type { Metrics } from "../replay/metrics.ts";
 import { StoreError } from "../storage/errors.ts";
 import type { Policy } from "./options.ts";
+import type { Counts, Outcome } from "./outcome.ts";
 import { changesAnything, metricsOf, planSession, type SessionPlan } from "./plan-session.ts";
 
-/** What a plan promises. It is small, so the plan itself can be freed before the result is read. */
-export interface Expectation {
-  calls: number;
-  outputs: number;
-  messages: number;
+/** What a plan promises. The check holds on to this alone, so that the plan can be freed before the result is read. */
+interface Expectation extends Counts {
   errors: number;
 }
 
 function expectationOf({ replays }: SessionPlan): Expectation {
-  const count = (test: (item: ReplayItem) => boolean): number =>
-    replays.reduce(
-      (sum, { draft }) => sum + draft.items.filter((item) => item.exposure === "sent" && test(item)).length,
-      0,
-    );
-  const added = replays.flatMap(({ draft }) => draft.steps.filter(({ change }) => change.addOutput));
+  const sum = (count: (outcome: Outcome) => number): number =>
+    replays.reduce((total, { outcome }) => total + count(outcome), 0);
   return {
-    calls: count(isCall),
-    outputs: count(isOutput) + added.length,
-    messages: count(({ type }) => type === "message"),
-    errors: replays.flatMap(({ remaining }) => remaining.filter(({ severity }) => severity === "error")).length,
+    calls: sum(({ calls }) => calls),
+    outputs: sum(({ outputs }) => outputs),
+    messages: sum(({ messages }) => messages),
+    errors: sum(({ problems }) => problems.filter(({ severity }) => severity === "error").length),
   };
 }
 

@@ -12,13 +12,13 @@ export type Sourced<Source> = ReplayItem & { source: Source };
 
 export interface StoredReplay extends Replay {
   /** Takes the final change of each changed item, in replay order. */
-  editsFor(changes: readonly Change[]): RecordEdit[];
+  editsFor(changes: readonly Change[]): Iterable<RecordEdit>;
 }
 
 /** Joins a replay with the function that edits it, which may rely on getting that replay's own items back. */
 export function storedReplay<Item extends ReplayItem>(
   replay: Replay<Item>,
-  editsFor: (changes: readonly Change<Item>[]) => RecordEdit[],
+  editsFor: (changes: readonly Change<Item>[]) => Iterable<RecordEdit>,
 ): StoredReplay {
   return { ...replay, editsFor: (changes) => editsFor(changes as readonly Change<Item>[]) };
 }

@@ -3,7 +3,7 @@ import { KNOWN_PREFIXES } from "./item-types.ts";
 
 /** The same old ID always gives the same new one, so copies of an item in other files still agree. */
 export function deriveId(prefix: string, from: string): string {
-  return `${prefix}_${createHash("sha256").update(from).digest("hex").slice(0, 16)}`;
+  return `${prefix}_${createHash("sha256").update(from).digest().toString("hex", 0, 8)}`;
 }
 
 /** Whether an ID has the shape that `deriveId` gives, which no server issues. */

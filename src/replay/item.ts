@@ -52,24 +52,29 @@ export interface ReplayItem {
   idKey: string;
   callIdKey: string;
 
-  ciphertext?: Ciphertext;
-  hasPlainReasoning?: boolean;
-  hasBadName?: boolean;
-  /** It is dormant only because the host's version is known to leave it out. */
-  isHiddenByVersion?: boolean;
-  /** The host makes the item's ID by putting this before its call ID. */
-  idPrefixOnCallId?: string;
-  /** The host stores reasoning without an ID as a matter of course. */
-  isIdOptional?: boolean;
+  ciphertext: Ciphertext | undefined;
   /** A call that needs no stored output: the host makes one up, or it may come later. */
-  needsNoOutput?: boolean;
-  /** An output that names its call in a way that the host does not pair. */
-  isMislinked?: boolean;
-  /** It has no ID, and the host gives it the same one as an earlier item of its response. */
-  sharesFallbackId?: "always" | "after-model-switch";
-  /** Tells a repeated ID from the first, when a new one is derived. */
-  salt?: string;
+  needsNoOutput: boolean | undefined;
+  quirks: Quirks;
 }
+
+/** What is true of few items. It is kept apart, so that the others stay small. */
+export interface Quirks {
+  readonly hasPlainReasoning?: boolean;
+  readonly hasBadName?: boolean;
+  /** It is dormant only because the host's version is known to leave it out. */
+  readonly isHiddenByVersion?: boolean;
+  /** The host makes the item's ID by putting this before its call ID. */
+  readonly idPrefixOnCallId?: string;
+  /** The host stores reasoning without an ID as a matter of course. */
+  readonly isIdOptional?: boolean;
+  /** An output that names its call in a way that the host does not pair. */
+  readonly isMislinked?: boolean;
+  /** It has no ID, and the host gives it the same one as an earlier item of its response. */
+  readonly sharesFallbackId?: "always" | "after-model-switch";
+}
+
+const NO_QUIRKS: Quirks = {};
 
 /** What a store can do and what its host expects, as far as the rules care. */
 export interface ReplayTraits {
@@ -85,6 +90,8 @@ export interface ReplayTraits {
   canDropCalls?: boolean;
   /** How many items the host puts before the stored ones, such as a system prompt. */
   leadingItems?: number;
+  /** Text that tells an item from the others, for a new ID that its old one alone cannot give. */
+  saltOf?(item: ReplayItem): string;
 }
 
 export interface Replay<Item extends ReplayItem = ReplayItem> extends ReplayTraits {
@@ -94,25 +101,38 @@ export interface Replay<Item extends ReplayItem = ReplayItem> extends ReplayTrai
 
 export type ItemFields = Pick<ReplayItem, "type" | "place" | "pointer" | "endpoint"> & Partial<ReplayItem>;
 
-/** Hosts keep their own `source` on each item, to turn a change into edits. */
+/**
+ * Hosts keep their own `source` on each item, to turn a change into edits.
+ * Every field is spelled out, because the rules run several times faster over items of one shape.
+ */
 export function createItem<Source>(fields: ItemFields, source: Source): ReplayItem & { source: Source } {
   return {
-    index: -1,
-    isModelOutput: false,
-    response: -1,
-    isForeign: false,
-    exposure: "sent",
-    id: undefined,
-    idExposure: "sent",
-    idEdit: "none",
-    callId: undefined,
-    callIdExposure: "sent",
-    answers: undefined,
-    idKey: "id",
-    callIdKey: "call_id",
+    index: fields.index ?? -1,
+    type: fields.type,
+    isModelOutput: fields.isModelOutput ?? false,
+    response: fields.response ?? -1,
+    endpoint: fields.endpoint,
+    isForeign: fields.isForeign ?? false,
+    exposure: fields.exposure ?? "sent",
+    id: fields.id,
+    idExposure: fields.idExposure ?? "sent",
+    idEdit: fields.idEdit ?? "none",
+    callId: fields.callId,
+    callIdExposure: fields.callIdExposure ?? "sent",
+    answers: fields.answers,
+    place: fields.place,
+    pointer: fields.pointer,
+    idKey: fields.idKey ?? "id",
+    callIdKey: fields.callIdKey ?? "call_id",
+    ciphertext: fields.ciphertext,
+    needsNoOutput: fields.needsNoOutput,
+    quirks: fields.quirks ?? NO_QUIRKS,
     source,
-    ...fields,
   };
+}
+
+export function addQuirks(item: Pick<ItemFields, "quirks">, quirks: Quirks): void {
+  item.quirks = item.quirks && item.quirks !== NO_QUIRKS ? { ...item.quirks, ...quirks } : quirks;
 }
 
 export function numbered<Item extends ReplayItem>(items: Item[]): Item[] {
@@ -123,7 +143,7 @@ export function numbered<Item extends ReplayItem>(items: Item[]): Item[] {
 export function hideByVersion(item: ReplayItem): void {
   if (item.exposure !== "sent") return;
   item.exposure = "dormant";
-  item.isHiddenByVersion = true;
+  addQuirks(item, { isHiddenByVersion: true });
 }
 
 export const isLive = (exposure: Exposure): boolean => exposure === "sent" || exposure === "dormant";

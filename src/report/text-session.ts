@@ -92,7 +92,7 @@ function otherEditLines(
 
 export function sessionLines(session: SessionReport, context: ReportContext): string[] {
   const { path, id, format, findings, notes = [] } = session;
-  const errorsFirst = findings.toSorted((a, b) => a.severity.localeCompare(b.severity));
+  const errorsFirst = findings.toSorted((a, b) => Number(b.severity === "error") - Number(a.severity === "error"));
   const groups = groupBy(errorsFirst, ({ severity, rule }) => `${severity} ${rule}`);
   return [
     context.paint.bold(printable(path)),

@@ -10,7 +10,7 @@ function damageOf(item: ReplayItem, { replay, evidence }: View): string | undefi
   // A relay takes back whatever it stored there itself.
   if (item.ciphertext === "placeholder" && item.endpoint !== "other") return "ciphertext is prose or a placeholder";
   if (!isReasoning(item)) return undefined;
-  if (item.hasPlainReasoning && (evidence.target === "openai" || fault === "plain-reasoning"))
+  if (item.quirks.hasPlainReasoning && (evidence.target === "openai" || fault === "plain-reasoning"))
     return "holds plain text from another backend";
   if (typeof item.id !== "string" || item.id === "" || !isLive(item.idExposure)) return undefined;
   if (item.id.includes("…")) return "ID was redacted";

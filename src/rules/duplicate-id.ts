@@ -12,9 +12,9 @@ function fixFor(view: View, item: ReplayItem, first: ReplayItem, occurrence: num
   const isStoredTwice = sharesCallId && item.response === first.response && view.outputsOf(item).length === 0;
   if (isStoredTwice && view.replay.canDropCalls) return safeFix({ item, drop: true });
 
-  const salt = item.salt ?? `#${occurrence}`;
+  const salt = view.replay.saltOf?.(item) ?? `#${occurrence}`;
   const newId = replaceId(item, view.replay.followerIds, salt);
-  if (!newId && item.idPrefixOnCallId === undefined) return undefined;
+  if (!newId && item.quirks.idPrefixOnCallId === undefined) return undefined;
   const changes: Change[] = newId ? [newId] : [];
   // In a fragment the output may be elsewhere, and could not follow.
   if (sharesCallId && !view.replay.isFragment)
@@ -22,10 +22,10 @@ function fixFor(view: View, item: ReplayItem, first: ReplayItem, occurrence: num
   return { safety: "safe", changes };
 }
 
-function fallbackClash(item: ReplayItem): Problem {
+function fallbackClash(view: View, item: ReplayItem): Problem {
   const clash = { item, field: "item", severity: "warning" } as const;
-  if (item.sharesFallbackId === "always") {
-    const fix = safeFix({ item, id: deriveId("msg", item.salt ?? `#${item.index}`) });
+  if (item.quirks.sharesFallbackId === "always") {
+    const fix = safeFix({ item, id: deriveId("msg", view.replay.saltOf?.(item) ?? `#${item.index}`) });
     return { ...clash, message: "older hosts give two unsigned texts one ID", fix };
   }
   const fix: Fix = { safety: "unsafe", changes: [{ item, drop: true }] };
@@ -43,12 +43,12 @@ export const duplicateId: Rule = {
   *check(view) {
     const judged = view.sent.filter((item) => !item.isForeign && isLive(item.idExposure));
     const occurrences = new Map<ReplayItem, number>();
-    for (const [item, first] of repeatedIds(judged.filter((each) => each.id !== each.idPrefixOnCallId))) {
+    for (const [item, first] of repeatedIds(judged.filter((each) => each.id !== each.quirks.idPrefixOnCallId))) {
       const occurrence = (occurrences.get(first) ?? 1) + 1;
       occurrences.set(first, occurrence);
       const message = `${typeLabel(item.type)} repeats an earlier item's ID`;
       yield problem(item, "id", message, fixFor(view, item, first, occurrence));
     }
-    for (const item of view.judged) if (item.sharesFallbackId && !item.id) yield fallbackClash(item);
+    for (const item of view.judged) if (item.quirks.sharesFallbackId && !item.id) yield fallbackClash(view, item);
   },
 };

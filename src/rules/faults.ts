@@ -21,7 +21,7 @@ export interface Fault {
 }
 
 function hasIssuedId(item: ReplayItem): boolean {
-  const isOwn = hasId(item) && item.idPrefixOnCallId === undefined && item.idEdit !== "none";
+  const isOwn = hasId(item) && item.quirks.idPrefixOnCallId === undefined && item.idEdit !== "none";
   return item.isModelOutput && isOwn && !isDerivedId(item.id);
 }
 
@@ -112,7 +112,7 @@ export const FAULTS: readonly Fault[] = [
     errorText: "No tool call found for function call output with call_id",
     pattern: /no tool call found for/i,
     rules: ["orphan-output"],
-    cure: "`--fix` where the store keeps the text (pi); else `--unsafe-fixes`",
+    cure: "`--fix` where the store can keep the text, else `--unsafe-fixes`",
   },
   {
     name: "call-without-output",
@@ -145,7 +145,7 @@ export const FAULTS: readonly Fault[] = [
     pattern: /invalid '?input\[\w+\]\.name/i,
     rules: ["recorded-refusal"],
     cure: "Nothing here. The report points at the call: rewind or fork the session to before it",
-    suspects: (item) => item.hasBadName === true,
+    suspects: (item) => item.quirks.hasBadName === true,
     advice: "rewind or fork the session to before this call",
   },
   {

@@ -3,7 +3,7 @@ import { isLive, MAX_ID_LENGTH, type ReplayItem } from "../replay/item.ts";
 import { isCall, isOutput } from "../replay/item-types.ts";
 import { type Fix, problem, type Rule } from "./rule.ts";
 
-function faultOf({ callId, idPrefixOnCallId = "" }: ReplayItem): string | undefined {
+function faultOf({ callId, quirks: { idPrefixOnCallId = "" } }: ReplayItem): string | undefined {
   if (typeof callId !== "string") return "call_id is not a string";
   if (callId === "") return "call_id is empty";
   const limit = MAX_ID_LENGTH - idPrefixOnCallId.length;

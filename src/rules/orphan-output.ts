@@ -32,7 +32,7 @@ export const orphanOutput: Rule = {
       }
       if (answered.has(call) && orphanRepair === "keep")
         yield problem(item, "callId", "second output for one call", takeOut(item));
-      else if (item.isMislinked)
+      else if (item.quirks.isMislinked)
         yield problem(
           item,
           "callId",

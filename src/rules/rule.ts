@@ -1,5 +1,6 @@
 import type { Change } from "../replay/change.ts";
 import type { Exposure, ReplayItem } from "../replay/item.ts";
+import type { Field } from "../replay/pointers.ts";
 import type { View } from "./view.ts";
 
 export type RuleName =
@@ -38,7 +39,7 @@ export interface Fix {
 
 export interface Problem {
   item: ReplayItem;
-  field: "id" | "callId" | "item";
+  field: Field;
   severity: Severity;
   /** Structure only: never an ID, ciphertext or conversation text. */
   message: string;
@@ -54,7 +55,7 @@ export function safeFix(change: Change | undefined): Fix | undefined {
 }
 
 /** An error if the faulty field goes out with the next request; else a warning. */
-export function problem(item: ReplayItem, field: Problem["field"], message: string, fix: Fix | undefined): Problem {
+export function problem(item: ReplayItem, field: Field, message: string, fix: Fix | undefined): Problem {
   const fieldExposure: Exposure = { id: item.idExposure, callId: item.callIdExposure, item: item.exposure }[field];
   const severity = item.exposure === "sent" && fieldExposure === "sent" ? "error" : "warning";
   return { item, field, severity, message, fix };

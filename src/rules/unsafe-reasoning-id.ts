@@ -3,7 +3,7 @@ import { isReasoning } from "../replay/item-types.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
 
 function faultOf(item: ReplayItem): string | undefined {
-  if (!hasId(item)) return item.endpoint === "copilot" && !item.isIdOptional ? "is missing" : undefined;
+  if (!hasId(item)) return item.endpoint === "copilot" && !item.quirks.isIdOptional ? "is missing" : undefined;
   if (typeof item.id !== "string") return "is not a string";
   if (item.id === "") return "is empty";
   return isOverlong(item.id) ? `has ${item.id.length} characters` : undefined;

@@ -18,21 +18,22 @@ export class View {
   readonly idBearers: ReplayItem[] = [];
   /** The next request, in order. Structure is judged here alone. */
   readonly sent: ReplayItem[] = [];
-  readonly #outputs = new Map<number, ReplayItem[]>();
+  /** Chains of item indexes, from a call through each of its outputs to -1. */
+  readonly #nextOutput: Int32Array;
 
   constructor(replay: Replay, evidence: Evidence) {
     this.replay = replay;
     this.evidence = evidence;
+    this.#nextOutput = new Int32Array(replay.items.length).fill(-1);
     for (const item of replay.items) {
       if (item.exposure === "sent") this.sent.push(item);
       if (item.answers) {
-        const outputs = this.#outputs.get(item.answers.index);
-        if (outputs) outputs.push(item);
-        else this.#outputs.set(item.answers.index, [item]);
+        this.#nextOutput[item.index] = this.#nextOutput[item.answers.index] ?? -1;
+        this.#nextOutput[item.answers.index] = item.index;
       }
       if (item.isForeign || !isLive(item.exposure)) continue;
       this.judged.push(item);
-      if (isLive(item.idExposure) && item.idPrefixOnCallId === undefined) this.idBearers.push(item);
+      if (isLive(item.idExposure) && item.quirks.idPrefixOnCallId === undefined) this.idBearers.push(item);
     }
   }
 
@@ -42,7 +43,10 @@ export class View {
 
   /** On every branch, sent or not: all of them must follow when the call is renamed. */
   outputsOf(call: ReplayItem): readonly ReplayItem[] {
-    return this.#outputs.get(call.index) ?? [];
+    const outputs: ReplayItem[] = [];
+    for (let at = this.#nextOutput[call.index] ?? -1; at !== -1; at = this.#nextOutput[at] ?? -1)
+      outputs.unshift(this.replay.items[at] as ReplayItem);
+    return outputs;
   }
 
   isAnswered(call: ReplayItem): boolean {

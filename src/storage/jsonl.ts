@@ -10,35 +10,29 @@ import type { ByteSource } from "./source.ts";
 export interface JsonRecord {
   ref: RecordRef;
   value: JsonObject;
-  /** Valid only until the next record is asked for. */
-  bytes: Buffer;
 }
 
-/**
- * The objects of a JSONL stream, with those that can be salvaged from damaged lines, which go into `damages`.
- * `latin1` is much faster and accepts the same lines, but garbles non-ASCII text: parse `bytes` again for that.
- */
+/** The objects of a JSONL stream, with those that can be salvaged from damaged lines, which go into `damages`. */
 export function* recordsOf(
   path: string,
   source: ByteSource,
   damages: Damage[],
-  encoding: "utf8" | "latin1" = "utf8",
+  parse: (bytes: Buffer) => unknown = parseRecord,
 ): Generator<JsonRecord> {
   let run: Line[] = [];
   let neighbour: JsonObject | undefined;
   function* endRun(): Generator<JsonRecord> {
-    for (const { ref, bytes } of salvage(run, neighbour, damages))
-      yield { ref, bytes, value: fieldsOf(parseRecord(bytes, encoding)) };
+    for (const { ref, bytes } of salvage(run, neighbour, damages)) yield { ref, value: fieldsOf(parse(bytes)) };
     run = [];
   }
 
   for (const { ref, bytes } of linesOf(path, source)) {
     if (bytes.length === 0 && run.length === 0) continue;
-    const value = parseRecord(bytes, encoding);
+    const value = parse(bytes);
     if (isObject(value)) {
       if (run.length > 0) yield* endRun();
       neighbour = value;
-      yield { ref, value, bytes };
+      yield { ref, value };
     } else if (run.length > 0 || (value === undefined && bytes.toString("latin1").trim() !== "")) {
       run.push({ ref, bytes: Buffer.from(bytes) });
       refuseOversized(ref.end - (run[0]?.ref.start ?? 0), "a run of damaged lines");

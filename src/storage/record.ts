@@ -24,15 +24,24 @@ export function rowRef(path: string, row: string | number): RecordRef {
   return { path, row, start: 0, end: 0, eolLength: 0 };
 }
 
-/** Merges the edits of each record into one, in the order given. */
+/** Merges the edits of each record into one, in the order given. It may change the edits that it is given. */
 export function mergeByRecord(edits: Iterable<RecordEdit>): RecordEdit[] {
-  const merged = new Map<RecordRef, Required<RecordEdit>>();
+  const merged = new Map<RecordRef, RecordEdit>();
   for (const edit of edits) {
-    const sum = merged.get(edit.record) ?? { record: edit.record, edits: [], removeLine: false, append: [] };
-    merged.set(edit.record, sum);
-    for (const each of edit.edits ?? []) sum.edits.push(each);
-    sum.append.push(...(edit.append ?? []));
-    sum.removeLine ||= edit.removeLine === true;
+    const sum = merged.get(edit.record);
+    if (!sum) merged.set(edit.record, edit);
+    else {
+      if (edit.edits) sum.edits = joined(sum.edits, edit.edits);
+      if (edit.append) sum.append = joined(sum.append, edit.append);
+      if (edit.removeLine) sum.removeLine = true;
+    }
   }
   return [...merged.values()];
+}
+
+/** A short list is copied, which leaves no spare capacity. A long one grows in place, which stays linear. */
+function joined<T>(list: T[] | undefined, more: T[]): T[] {
+  if (!list || list.length < 16) return (list ?? []).concat(more);
+  for (const each of more) list.push(each);
+  return list;
 }

@@ -1,10 +1,12 @@
+import { spawnSync } from "node:child_process";
 import fs from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { pi } from "../support/sessions.js";
 import { litterIn, rehearsal, STORES, stateOf, undoEverything } from "../support/stores.js";
-import { IS_WINDOWS, workspace } from "../support/workspace.js";
+import { IS_WINDOWS, ROOT, workspace } from "../support/workspace.js";
 
-const node = ["--import", new URL("../support/signal-at-step.js", import.meta.url).href];
+const CLI = join(ROOT, "test/support/signal-at-step.js");
 const ARGS = { fix: ["scan", "store", "--fix"], undo: ["undo"] };
 
 describe.each(Object.keys(STORES))("%s", (kind) => {
@@ -16,7 +18,11 @@ describe.each(Object.keys(STORES))("%s", (kind) => {
       let step = 1;
       for (; ; step += stride) {
         await reset(command);
-        const { stderr } = space.cli(ARGS[command], { node, env: { SIGNAL, STEP: String(step) } });
+        const { stderr } = spawnSync(process.execPath, [CLI, ...ARGS[command]], {
+          cwd: space.root,
+          encoding: "utf8",
+          env: { ...space.env, SIGNAL, STEP: String(step) },
+        });
         if (stderr.includes("no such step")) break;
         if (![original, repaired].includes(await stateOf(space))) halfway += 1;
         if (SIGNAL === "SIGINT") expect(litterIn(space)).toEqual([]);

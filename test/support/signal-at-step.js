@@ -1,4 +1,4 @@
-// Preloaded into the CLI: sends it the signal SIGNAL just before its STEP-th write to a file or a database.
+// Runs the CLI, and sends it the signal SIGNAL just before its STEP-th write to a file or a database.
 import { Database } from "../../dist/storage/sqlite/database.js";
 import { interceptSteps, WRITING_STEPS } from "./fs-steps.js";
 
@@ -10,3 +10,4 @@ function step(name, [, flags]) {
 interceptSteps(WRITING_STEPS, step);
 interceptSteps(["exec", "run"], step, Database.prototype);
 process.on("exit", () => count < Number(process.env.STEP) && process.stderr.write("no such step"));
+await import("../../dist/cli/main.js");

@@ -2,7 +2,7 @@ import { createItem } from "../../replay/item.ts";
 import { fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import { type ListItem, type ListSource, RAW_ENDPOINT } from "../responses/item-list.ts";
-import { wireFields } from "../responses/wire-item.ts";
+import { wireFields, withOptionalId } from "../responses/wire-item.ts";
 
 const WIRE_TYPES = new Map<unknown, string>([
   ["function_call_result", "function_call_output"],
@@ -37,7 +37,7 @@ export function sdkItem(value: JsonObject, record: RecordRef, pointer: string): 
   const fields = wireFields(wire, record, pointer, RAW_ENDPOINT);
   const idKey = sendsInnerId ? "providerData/id" : "id";
   // The SDK drops a call that has no result, and can be set to save reasoning without IDs.
-  const item = createItem({ ...fields, idKey, callIdKey, needsNoOutput: true, isIdOptional: true }, source);
+  const item = createItem({ ...withOptionalId(fields), idKey, callIdKey, needsNoOutput: true }, source);
   // Chat Completions models get a stand-in ID from the SDK, the same on every item.
   item.isForeign = value.id === "FAKE_ID" || (typeof value.id === "string" && value.id.startsWith("chatcmpl-"));
   return item;

@@ -6,7 +6,7 @@ import { numberResponses, pairCalls } from "../../replay/pairing.ts";
 import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../storage/json/value.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { RecordedError, Sourced } from "../host.ts";
-import { wireFields } from "../responses/wire-item.ts";
+import { wireFields, withOptionalId } from "../responses/wire-item.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
 
 export interface CodexSource {
@@ -84,7 +84,7 @@ export class History {
     const { id, type } = fields;
     const firstText = textOf(fieldsOf(elementsOf(value.content)[0]).text) ?? "";
     const startsTurn = value.role === "user" && !HOST_CONTEXT.test(firstText);
-    const item = createItem({ ...fields, isIdOptional: true, needsNoOutput: true }, { record, form, startsTurn });
+    const item = createItem({ ...withOptionalId(fields), needsNoOutput: true }, { record, form, startsTurn });
     item.idExposure = idExposure(id, type);
     // A new ID must fit in the old one's bytes; removing one always does.
     const fitsHash = typeof id === "string" && id.length >= `${typeInfo(type).prefix}_`.length + 16;

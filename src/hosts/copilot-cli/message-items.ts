@@ -4,7 +4,7 @@ import { createItem, type ItemFields } from "../../replay/item.ts";
 import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../storage/json/value.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { Sourced } from "../host.ts";
-import { isBadToolName, wireFields } from "../responses/wire-item.ts";
+import { nameQuirks, wireFields, withOptionalId } from "../responses/wire-item.ts";
 import { RESPONSES_PROVIDER } from "./route.ts";
 
 export interface EventSource {
@@ -30,7 +30,7 @@ function reasoningItems(data: JsonObject, record: RecordRef, isReplayed: boolean
   const blocks = elementsOf(fieldsOf(data.reasoningBlocks).blocks).flatMap((block, index) => {
     if (fieldsOf(block).type !== "reasoning") return [];
     const fields = wireFields(fieldsOf(block), record, `/data/reasoningBlocks/blocks/${index}`, ENDPOINT);
-    return [createItem({ ...fields, isIdOptional: true, exposure: isReplayed ? "sent" : "withheld" }, source)];
+    return [createItem({ ...withOptionalId(fields), exposure: isReplayed ? "sent" : "withheld" }, source)];
   });
   if (blocks.length > 0 || !data.encryptedContent) return blocks;
   const fields: ItemFields = {
@@ -42,7 +42,7 @@ function reasoningItems(data: JsonObject, record: RecordRef, isReplayed: boolean
     exposure: "withheld",
     id: data.reasoningOpaque,
     idKey: "reasoningOpaque",
-    isIdOptional: true,
+    quirks: { isIdOptional: true },
     ciphertext: judgeCiphertext(data.encryptedContent),
   };
   return [createItem(fields, source)];
@@ -73,10 +73,9 @@ function callItem(request: JsonObject, record: RecordRef, pointer: string): Even
     isModelOutput: true,
     id: typeof callId === "string" ? idPrefixOnCallId + callId : undefined,
     idKey: "toolCallId",
-    idPrefixOnCallId,
     callId,
     callIdKey: "toolCallId",
-    hasBadName: isBadToolName(request.name),
+    quirks: { ...nameQuirks(request.name), idPrefixOnCallId },
   };
   return createItem(fields, {
     record,

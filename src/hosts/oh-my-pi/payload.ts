@@ -1,17 +1,18 @@
 // oh-my-pi keeps each response's raw items beside pi's blocks: a second copy to repair.
+
 import { endpointOf } from "../../replay/endpoint.ts";
-import { createItem } from "../../replay/item.ts";
+import { addQuirks, createItem } from "../../replay/item.ts";
 import { isCall, isReasoning } from "../../replay/item-types.ts";
 import { numberResponses, pairCalls } from "../../replay/pairing.ts";
 import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../storage/json/value.ts";
-import type { Entry, PiItem, PiSource } from "../pi/entry.ts";
-import { wireFields } from "../responses/wire-item.ts";
+import { type Entry, type PiItem, piSource } from "../pi/entry.ts";
+import { wireFields, withOptionalId } from "../responses/wire-item.ts";
 
 function rawItems(values: unknown, pointer: string, entry: Entry, provider: string | undefined): PiItem[] {
   const items = elementsOf(values).flatMap((value, index) => {
     if (!isObject(value)) return [];
     const fields = wireFields(value, entry.ref, `${pointer}/${index}`, endpointOf(provider));
-    return [createItem<PiSource>({ ...fields, isIdOptional: true, needsNoOutput: true }, { entry, form: "raw" })];
+    return [createItem({ ...withOptionalId(fields), needsNoOutput: true }, piSource(entry, "raw"))];
   });
   numberResponses(items);
   pairCalls(items);
@@ -34,7 +35,7 @@ function merged(blocks: readonly PiItem[], raws: readonly PiItem[], replacesHist
     items.push(...upToTwin);
     if (twin) {
       twin.source.copies = [raw.pointer];
-      if (isReasoning(twin)) twin.isIdOptional = true;
+      if (isReasoning(twin)) addQuirks(twin, { isIdOptional: true });
       if (raw.ciphertext === "redacted") twin.ciphertext = "redacted";
       continue;
     }

@@ -3,7 +3,7 @@ import { endpointOf } from "../../replay/endpoint.ts";
 import { createItem, type ItemFields } from "../../replay/item.ts";
 import { fieldsOf, isObject, textOf } from "../../storage/json/value.ts";
 import type { Sourced } from "../host.ts";
-import { isBadToolName } from "../responses/wire-item.ts";
+import { nameQuirks } from "../responses/wire-item.ts";
 import type { UnknownShapes } from "../unknown-shapes.ts";
 import type { Message, Part } from "./conversation.ts";
 
@@ -74,7 +74,7 @@ export function assistantItems(message: Message, unknown: UnknownShapes): PartIt
     if (value.type === "text") items.push(createItem(fields, source));
     else if (value.type === "tool") {
       const pair = { ...fields, callId: value.callID, callIdKey: "callID" };
-      const call = createItem({ ...pair, type: "function_call", hasBadName: isBadToolName(value.tool) }, source);
+      const call = createItem({ ...pair, type: "function_call", quirks: nameQuirks(value.tool) }, source);
       const output = { ...pair, type: "function_call_output", id: undefined, isModelOutput: false, answers: call };
       items.push(call);
       outputs.push(createItem(output, { ...source, parts: [] }));
@@ -87,7 +87,10 @@ export function assistantItems(message: Message, unknown: UnknownShapes): PartIt
       same?.source.parts.push({ record, pointer });
       if (!same)
         items.push(
-          createItem({ ...fields, type: "reasoning", idEdit: "none", isIdOptional: true, ciphertext: judged }, source),
+          createItem(
+            { ...fields, type: "reasoning", idEdit: "none", quirks: { isIdOptional: true }, ciphertext: judged },
+            source,
+          ),
         );
       else if (judged !== "missing" && same.ciphertext !== "redacted") same.ciphertext = judged;
     } else if (value.type === "step-start") {

@@ -1,10 +1,11 @@
 // The content blocks of an assistant message, as replay items.
+import { judgeCiphertext } from "../../replay/ciphertext.ts";
 import { endpointOf } from "../../replay/endpoint.ts";
-import { createItem, type ItemFields } from "../../replay/item.ts";
+import { addQuirks, createItem } from "../../replay/item.ts";
 import { elementsOf, fieldsOf, isObject, type JsonObject, parseJson, textOf } from "../../storage/json/value.ts";
-import { isBadToolName, wireFields } from "../responses/wire-item.ts";
+import { holdsPlainReasoning, nameQuirks } from "../responses/wire-item.ts";
 import type { UnknownShapes } from "../unknown-shapes.ts";
-import { type Entry, type PiItem, type PiSource, splitToolId } from "./entry.ts";
+import { type Entry, type PiItem, type PiSource, piSource, splitToolId } from "./entry.ts";
 
 export interface BlockContext {
   /** Where the blocks are stored, and the message that they speak for. These differ in a content edit. */
@@ -14,78 +15,78 @@ export interface BlockContext {
   unknown: UnknownShapes;
 }
 
-export function blockItems(content: unknown, pointer: string, context: BlockContext): PiItem[] {
-  const { entry, message } = context;
+/** Shared by all messages, since a long session would otherwise hold each of them many thousand times. */
+const MESSAGE_POINTERS = Array.from({ length: 16 }, (_, index) => `/message/content/${index}`);
+
+export function blockPointer({ kind }: Entry, index: number): string {
+  return kind === "content-edit"
+    ? `/replacement/content/${index}`
+    : (MESSAGE_POINTERS[index] ?? `/message/content/${index}`);
+}
+
+export function blockItems(content: unknown, { entry, message, separator, unknown }: BlockContext): PiItem[] {
   const endpoint = endpointOf(message.model?.provider);
   const isForeign = !message.isResponses;
   const items: PiItem[] = [];
-  for (const [index, element] of elementsOf(content).entries()) {
-    const block = fieldsOf(element);
-    const at = `${pointer}/${index}`;
-    const fields: ItemFields = {
+  function add(index: number, form: PiSource["form"]): PiItem {
+    const fields = {
       type: "message",
       place: entry.ref,
-      pointer: at,
+      pointer: blockPointer(entry, index),
       endpoint,
       isForeign,
       isModelOutput: true,
-      salt: `:${entry.id}:${index}`,
     };
-    if (block.type === "text") items.push(textItem(block, fields, entry));
-    else if (block.type === "toolCall") items.push(callItem(block, fields, context));
-    else if (isForeign) continue;
-    else if (block.type !== "thinking") context.unknown.add(block, entry.ref);
-    else {
-      if (block.thinkingSignature) items.push(reasoningItem(block, fields, entry));
-      if (!block.redacted && /\S/.test(textOf(block.thinking) ?? "")) {
-        entry.thinkingPointers ??= [];
-        entry.thinkingPointers.push(at);
-      }
-    }
+    const item = createItem(fields, piSource(entry, form));
+    items.push(item);
+    return item;
   }
-  return items;
+  elementsOf(content).forEach((element, index) => {
+    const block = fieldsOf(element);
+    if (block.type === "text") readText(add(index, "bare-text"), block);
+    else if (block.type === "toolCall") readCall(add(index, "tool-call"), block, separator);
+    else if (isForeign) return;
+    else if (block.type !== "thinking") unknown.add(block, entry.ref);
+    else {
+      if (block.thinkingSignature) readReasoning(add(index, "thinking"), block);
+      if (!block.redacted && /\S/.test(textOf(block.thinking) ?? ""))
+        entry.thinkingBlocks = entry.thinkingBlocks?.concat(index) ?? [index];
+    }
+  });
+  // A copy has no spare capacity.
+  return items.slice();
 }
 
-function reasoningItem(block: JsonObject, fields: ItemFields, entry: Entry): PiItem {
+function readReasoning(item: PiItem, block: JsonObject): void {
   const signature = parseJson(textOf(block.thinkingSignature) ?? "");
-  const source: PiSource = { entry, form: "thinking" };
-  if ("openclawReasoningReplay" in block)
-    source.alsoOnDrop = [{ op: "remove", pointer: `${fields.pointer}/openclawReasoningReplay` }];
-  fields.type = "reasoning";
-  fields.idKey = "thinkingSignature";
-  if (isObject(signature)) {
-    signature.type = "reasoning";
-    const wire = wireFields(signature, entry.ref, fields.pointer, fields.endpoint);
-    fields.id = wire.id;
-    fields.ciphertext = wire.ciphertext;
-    if (wire.hasPlainReasoning) fields.hasPlainReasoning = true;
-  } else fields.ciphertext = "unreadable";
-  return createItem(fields, source);
+  item.type = "reasoning";
+  item.idKey = "thinkingSignature";
+  item.ciphertext = isObject(signature) ? judgeCiphertext(signature.encrypted_content) : "unreadable";
+  item.id = fieldsOf(signature).id;
+  if (holdsPlainReasoning(fieldsOf(signature))) addQuirks(item, { hasPlainReasoning: true });
 }
 
 /** The signature always stays, because it holds the phase and keeps two texts from getting one made-up ID. */
-function textItem(block: JsonObject, fields: ItemFields, entry: Entry): PiItem {
-  const signature = fields.isForeign ? undefined : textOf(block.textSignature);
+function readText(item: PiItem, block: JsonObject): void {
+  const signature = item.isForeign ? undefined : textOf(block.textSignature);
   const parsed = fieldsOf(signature?.startsWith("{") ? parseJson(signature) : undefined);
   const isStructured = parsed.v === 1 && typeof parsed.id === "string";
   // Anything else is read as a bare ID.
-  fields.id = (isStructured ? parsed.id : signature) || undefined;
-  fields.idKey = "textSignature";
-  fields.idEdit = "rewrite";
-  return createItem<PiSource>(fields, { entry, form: isStructured ? "text" : "bare-text" });
+  item.id = (isStructured ? parsed.id : signature) || undefined;
+  item.idKey = "textSignature";
+  item.idEdit = "rewrite";
+  if (isStructured) item.source.form = "text";
 }
 
-function callItem(block: JsonObject, fields: ItemFields, { entry, separator }: BlockContext): PiItem {
+function readCall(item: PiItem, block: JsonObject, separator: RegExp): void {
   const { callId, itemId } = splitToolId(textOf(block.id) ?? "", separator);
-  fields.type = itemId?.startsWith("ctc_") ? "custom_tool_call" : "function_call";
-  fields.id = itemId;
-  fields.idEdit = "either";
-  fields.callId = callId;
-  fields.callIdKey = "id";
+  item.type = itemId?.startsWith("ctc_") ? "custom_tool_call" : "function_call";
+  item.id = itemId;
+  item.idEdit = "either";
+  item.callId = callId;
+  item.callIdKey = "id";
   // Every one of these hosts makes up a missing result.
-  fields.needsNoOutput = true;
-  if (isBadToolName(block.name)) fields.hasBadName = true;
-  const item = createItem<PiSource>(fields, { entry, form: "tool-call" });
+  item.needsNoOutput = true;
+  item.quirks = nameQuirks(block.name) ?? item.quirks;
   item.source.toolId = { callId, itemId, holders: [item] };
-  return item;
 }

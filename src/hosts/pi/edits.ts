@@ -1,5 +1,6 @@
 // Lines are never added, removed or reordered, and no entry's id or parentId changes.
 import type { Change } from "../../replay/change.ts";
+import { fieldPointer, memberPointer } from "../../replay/pointers.ts";
 import { type JsonEdit, setOrRemove } from "../../storage/json/edit.ts";
 import type { RecordEdit } from "../../storage/record.ts";
 import { idEdits } from "../responses/wire-item.ts";
@@ -13,15 +14,15 @@ const SET_ASIDE: JsonEdit[] = [
   { op: "wrap", pointer: "/message", key: "message" },
 ];
 
-export function entryEdits(changes: readonly Change<PiItem>[]): RecordEdit[] {
-  const edits: RecordEdit[] = [];
-  const add = (item: PiItem, list: JsonEdit[]): number => edits.push({ record: item.source.entry.ref, edits: list });
+const inEntry = (item: PiItem, edits: JsonEdit[]): RecordEdit => ({ record: item.source.entry.ref, edits });
+
+export function* entryEdits(changes: readonly Change<PiItem>[]): Generator<RecordEdit> {
   const toolChanges = new Map<ToolId, Pick<Change, "id" | "callId">>();
   for (const change of changes) {
     const { item, drop, id, callId } = change;
     const { toolId } = item.source;
-    if (drop) add(item, dropEdits(item));
-    else if (!toolId) add(item, [...textEdits(change), ...copyEdits(item, change)]);
+    if (drop) yield inEntry(item, dropEdits(item));
+    else if (!toolId) yield inEntry(item, textEdits(change).concat(copyEdits(item, change)));
     else {
       // Where a call and its content edit both change, the one that is sent comes first and wins.
       const earlier = toolChanges.get(toolId);
@@ -33,26 +34,26 @@ export function entryEdits(changes: readonly Change<PiItem>[]): RecordEdit[] {
     const value = joinToolId({ callId: change.callId ?? toolId.callId, itemId });
     const isUnchanged = value === joinToolId(toolId);
     for (const item of toolId.holders) {
-      if (item.source.form === "raw") add(item, idEdits({ item, ...change }));
-      else if (!isUnchanged || item.isMislinked)
-        add(item, [{ op: "set", pointer: `${item.pointer}/${item.callIdKey}`, value }, ...copyEdits(item, change)]);
+      if (item.source.form === "raw") yield inEntry(item, idEdits({ item, ...change }));
+      else if (!isUnchanged || item.quirks.isMislinked)
+        yield inEntry(item, [setOrRemove(fieldPointer(item, "callId"), value)].concat(copyEdits(item, change)));
     }
   }
-  return edits;
 }
 
-function dropEdits({ source, pointer }: PiItem): JsonEdit[] {
+function dropEdits(item: PiItem): JsonEdit[] {
+  const { source, pointer } = item;
   if (source.form === "tool-result") return SET_ASIDE;
   if (source.form === "thinking-as-text") return [{ op: "set", pointer: `${pointer}/redacted`, value: true }];
   // A thinking block stays, and its text with it: without a signature it is not sent.
-  const own = source.form === "thinking" ? `${pointer}/thinkingSignature` : pointer;
-  const removals = [own, ...(source.copies ?? [])].map((each): JsonEdit => ({ op: "remove", pointer: each }));
-  return removals.concat(source.alsoOnDrop ?? []);
+  const own =
+    source.form === "thinking" ? [fieldPointer(item, "id"), memberPointer(item, "openclawReasoningReplay")] : [pointer];
+  return own.concat(source.copies ?? []).map((each) => ({ op: "remove", pointer: each }));
 }
 
 function textEdits(change: Change<PiItem>): JsonEdit[] {
   const { item, id } = change;
-  const pointer = `${item.pointer}/textSignature`;
+  const pointer = fieldPointer(item, "id");
   if (item.source.form === "raw") return idEdits(change);
   if (item.source.form === "text")
     return [{ op: "editText", pointer, edits: [{ op: "set", pointer: "/id", value: id }] }];

@@ -1,4 +1,3 @@
-import type { JsonEdit } from "../../storage/json/edit.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { Sourced } from "../host.ts";
 
@@ -12,11 +11,13 @@ export interface ToolId {
 export interface PiSource {
   entry: Entry;
   form: "plain" | "thinking" | "thinking-as-text" | "text" | "bare-text" | "tool-call" | "tool-result" | "raw";
-  toolId?: ToolId;
+  toolId: ToolId | undefined;
   /** Pointers to raw Responses items in the same entry that repeat this one. */
   copies?: string[];
-  /** Edits that go with dropping it. */
-  alsoOnDrop?: JsonEdit[];
+}
+
+export function piSource(entry: Entry, form: PiSource["form"], toolId?: ToolId): PiSource {
+  return { entry, form, toolId };
 }
 
 export type PiItem = Sourced<PiSource>;
@@ -33,7 +34,8 @@ export interface Entry {
   id: string;
   parent: Entry | undefined;
   kind: "assistant" | "result" | "model-change" | "compaction" | "content-edit" | "other";
-  items: PiItem[];
+  items: readonly PiItem[];
+  isReplayed: boolean;
   /** For an assistant message or a model change. */
   model?: Model;
   /** For an assistant message: whether the model spoke the Responses API. */
@@ -44,7 +46,7 @@ export interface Entry {
   isExcluded?: boolean;
   errorText?: string | undefined;
   /** Thinking blocks that another model would be sent as text. */
-  thinkingPointers?: string[];
+  thinkingBlocks?: number[];
   /** The nearest assistant message above a result. */
   lastAssistant?: Entry | undefined;
   /** For a compaction, the first entry kept; for a content edit, its target. */

@@ -1,4 +1,4 @@
-import { numbered } from "../../replay/item.ts";
+import { numbered, type ReplayItem } from "../../replay/item.ts";
 import { type StoredSession, storedReplay } from "../host.ts";
 import type { Dialect } from "./dialect.ts";
 import { entryEdits } from "./edits.ts";
@@ -24,15 +24,15 @@ function afterCompaction(path: Entry[], modelInUse: Model | undefined): Entry[] 
   return [compaction, ...kept, ...path.slice(at + 1)];
 }
 
-/** Maps each replayed entry to the one whose items stand for it: itself, or its last content edit. */
-function replayedEntries(path: Entry[], dialect: Dialect, modelInUse: Model | undefined): Map<Entry, Entry> {
+/** The entries whose items are sent. A message's last content edit stands in for it. */
+function replayedEntries(path: Entry[], dialect: Dialect, modelInUse: Model | undefined): Entry[] {
   const contentEdits = new Map(path.filter(({ kind }) => kind === "content-edit").map((edit) => [edit.refersTo, edit]));
-  const replayed = new Map<Entry, Entry>();
+  const replayed: Entry[] = [];
   for (const entry of afterCompaction(path, modelInUse)) {
-    const edit = contentEdits.get(entry);
+    const edit = contentEdits.size > 0 ? contentEdits.get(entry) : undefined;
     if (entry.kind === "content-edit" || entry.isExcluded || edit?.isExcluded) continue;
     if (entry.hasFailed && !dialect.replaysFailedTurns) continue;
-    replayed.set(entry, edit && entry.kind === "assistant" ? edit : entry);
+    replayed.push(edit && entry.kind === "assistant" ? edit : entry);
   }
   return replayed;
 }
@@ -54,20 +54,24 @@ function leaveOutUnpaired(results: readonly PiItem[]): void {
   }
 }
 
+function saltOf(item: ReplayItem): string {
+  return `:${(item as PiItem).source.entry.id}:${item.pointer.split("/").at(-1)}`;
+}
+
 export function toSession(id: string, transcript: Transcript, path: Entry[], dialect: Dialect): StoredSession {
   const modelInUse = path.findLast(({ model, isLocal }) => model && !isLocal)?.model;
   const replayed = replayedEntries(path, dialect, modelInUse);
   const lastTurn = path.findLast(({ kind, isLocal }) => kind === "assistant" && !isLocal);
   if (lastTurn?.isResponses) markFallbackClashes(replayed, dialect, modelInUse);
 
-  const sent = new Set(replayed.values());
+  for (const entry of replayed) entry.isReplayed = true;
   const items: PiItem[] = [];
   let response = 0;
-  for (const entry of [...sent, ...transcript.entries.filter((each) => !sent.has(each))]) {
+  for (const entry of replayed.concat(transcript.entries.filter(({ isReplayed }) => !isReplayed))) {
     let previous: PiItem | undefined;
     for (const item of entry.items) {
       item.response = item.isModelOutput && previous?.isModelOutput ? response : ++response;
-      if (!sent.has(entry)) item.exposure = "dormant";
+      if (!entry.isReplayed) item.exposure = "dormant";
       dialect.hide?.(item, modelInUse);
       items.push(item);
       previous = item;
@@ -77,7 +81,13 @@ export function toSession(id: string, transcript: Transcript, path: Entry[], dia
   for (const result of results) followContentEdit(result);
   if (dialect.dropsOrphans) leaveOutUnpaired(results);
 
-  const replay = { items: numbered(items), followerIds: "rewrite", orphanRepair: "keep", leadingItems: 1 } as const;
+  const replay = {
+    items: numbered(items),
+    followerIds: "rewrite",
+    orphanRepair: "keep",
+    leadingItems: 1,
+    saltOf,
+  } as const;
   const errorText = lastTurn?.isResponses && lastTurn.errorText;
   return {
     id,

@@ -1,28 +1,30 @@
 // Results are linked as they are read, along their own branch, so that a repair reaches every branch.
-import { endpointOf } from "../../replay/endpoint.ts";
-import { createItem } from "../../replay/item.ts";
-import { type Entry, type PiItem, type PiSource, splitToolId } from "./entry.ts";
 
-function resultsOnBranch(call: PiItem, below: Entry): number {
-  let count = 0;
+import { endpointOf } from "../../replay/endpoint.ts";
+import { addQuirks, createItem } from "../../replay/item.ts";
+import { type Entry, type PiItem, piSource, splitToolId } from "./entry.ts";
+
+function hasResultOnBranch(call: PiItem, below: Entry): boolean {
   for (let entry = below.parent; entry && entry !== call.source.entry; entry = entry.parent)
-    if (entry.items[0]?.answers === call) count += 1;
-  return count;
+    if (entry.items[0]?.answers === call) return true;
+  return false;
 }
 
-/** Among calls that share an ID, the first that has no result on this branch. */
-function firstUnanswered(calls: PiItem[], result: Entry): PiItem | undefined {
-  return calls.length > 1 ? (calls.find((call) => resultsOnBranch(call, result) === 0) ?? calls.at(-1)) : calls[0];
+/** Among calls that share a call ID, one with the same item ID wins, and then the first with no result on this branch. */
+function callFor(result: Entry, callId: string, itemId: string | undefined): PiItem | undefined {
+  const calls = result.lastAssistant?.items.filter(({ source }) => source.toolId?.callId === callId) ?? [];
+  if (calls.length < 2) return calls[0];
+  const exact = calls.filter(({ source }) => source.toolId?.itemId === itemId);
+  const best = exact.length > 0 ? exact : calls;
+  return best.find((call) => !hasResultOnBranch(call, result)) ?? best.at(-1);
 }
 
 /** A result belongs to a call of the assistant message before it. `fallback` speaks for one that has none above it. */
 export function linkResult(entry: Entry, stored: string, separator: RegExp, fallback: Entry | undefined): PiItem {
   const { callId, itemId } = splitToolId(stored, separator);
-  const calls = entry.lastAssistant?.items.filter(({ source }) => source.toolId?.callId === callId) ?? [];
-  const exact = calls.filter(({ source }) => source.toolId?.itemId === itemId);
-  const call = firstUnanswered(exact.length > 0 ? exact : calls, entry);
+  const call = callFor(entry, callId, itemId);
   const turn = entry.lastAssistant ?? fallback;
-  const item = createItem<PiSource>(
+  const item = createItem(
     {
       type: call?.type === "custom_tool_call" ? "custom_tool_call_output" : "function_call_output",
       place: entry.ref,
@@ -35,11 +37,13 @@ export function linkResult(entry: Entry, stored: string, separator: RegExp, fall
       callIdKey: "toolCallId",
       answers: call,
     },
-    { entry, form: "tool-result" },
+    piSource(entry, "tool-result"),
   );
-  if (call && exact.length === 0 && call.source.form !== "raw") item.isMislinked = true;
+  if (call && call.source.toolId?.itemId !== itemId && call.source.form !== "raw")
+    addQuirks(item, { isMislinked: true });
   item.source.toolId = call?.source.toolId ?? { callId, itemId, holders: [] };
-  item.source.toolId.holders.push(item);
+  // Unlike push, concat leaves no spare capacity, which adds up over a long session.
+  item.source.toolId.holders = item.source.toolId.holders.concat([item]);
   return item;
 }
 

@@ -4,7 +4,7 @@ import type { RecordRef } from "../../storage/record.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
 import { blockItems } from "./blocks.ts";
 import type { Dialect } from "./dialect.ts";
-import type { Entry, PiItem, PiSource } from "./entry.ts";
+import { type Entry, type PiItem, piSource } from "./entry.ts";
 import { linkResult, shareToolIds } from "./tool-links.ts";
 
 const UNSENT_TYPES = new Set<unknown>(["session", "title", "custom", "label", "session_info", "thinking_level_change"]);
@@ -16,6 +16,8 @@ const USER_SIDE_ROLES = new Set<unknown>([
   "hookMessage",
   "fileMention",
 ]);
+
+const NO_ITEMS: readonly PiItem[] = [];
 
 /** Builds the entry tree from lines or rows, given in the order stored. */
 export class Transcript {
@@ -38,7 +40,7 @@ export class Transcript {
     // Version 1 has no links: the file's order is the path.
     const parent = "parentId" in value ? this.#entry(value.parentId) : this.leaf;
     const lastAssistant = parent && takesResults(parent) ? parent : parent?.lastAssistant;
-    const entry: Entry = { ref, id, parent, kind: "other", items: [], lastAssistant };
+    const entry: Entry = { ref, id, parent, kind: "other", items: NO_ITEMS, isReplayed: false, lastAssistant };
     this.#read(entry, value);
     this.#dialect.extend?.(entry, value);
     this.#byId.set(id, entry);
@@ -70,14 +72,14 @@ export class Transcript {
           typeof value.firstKeptEntryIndex === "number"
             ? this.entries[value.firstKeptEntryIndex - 1]
             : this.#entry(value.firstKeptEntryId);
-        if (value.type === "compaction") entry.items.push(plainItem(entry, ""));
+        if (value.type === "compaction") entry.items = [plainItem(entry, "")];
         break;
       case "context_edit":
         this.#readContentEdit(entry, value);
         break;
       case "custom_message":
       case "branch_summary":
-        entry.items.push(plainItem(entry, ""));
+        entry.items = [plainItem(entry, "")];
         break;
       default:
         if (!UNSENT_TYPES.has(value.type)) this.unknown.add(value, entry.ref);
@@ -88,17 +90,19 @@ export class Transcript {
     if (message.excludeFromContext === true) entry.isExcluded = true;
     if (message.role === "toolResult") {
       entry.kind = "result";
-      entry.items.push(linkResult(entry, textOf(message.toolCallId) ?? "", this.#separator, this.#latestAssistant));
+      entry.items = [linkResult(entry, textOf(message.toolCallId) ?? "", this.#separator, this.#latestAssistant)];
     } else if (message.role === "assistant") {
       entry.kind = "assistant";
-      entry.model = { provider: textOf(message.provider), name: textOf(message.model) };
+      const last = this.#latestAssistant?.model;
+      const isSameModel = last !== undefined && last.provider === message.provider && last.name === message.model;
+      entry.model = isSameModel ? last : { provider: textOf(message.provider), name: textOf(message.model) };
       entry.isLocal = message.provider === "openclaw";
       entry.isResponses = !entry.isLocal && textOf(message.api)?.includes("responses") === true;
       entry.hasFailed = message.stopReason === "error" || message.stopReason === "aborted";
       if (message.stopReason === "error") entry.errorText = textOf(message.errorMessage);
-      entry.items = this.#blocks(message.content, "/message/content", entry, entry);
+      entry.items = this.#blocks(message.content, entry, entry);
       if (takesResults(entry)) this.#latestAssistant = entry;
-    } else if (USER_SIDE_ROLES.has(message.role)) entry.items.push(plainItem(entry, "/message"));
+    } else if (USER_SIDE_ROLES.has(message.role)) entry.items = [plainItem(entry, "/message")];
     else if (message.role !== "system") this.unknown.add(message, entry.ref);
   }
 
@@ -111,7 +115,7 @@ export class Transcript {
     const { content } = fieldsOf(value.replacement);
     entry.items = this.#blocks(
       typeof content === "string" ? [{ type: "text" }] : content,
-      "/replacement/content",
+
       entry,
       target,
     );
@@ -120,8 +124,8 @@ export class Transcript {
     shareToolIds(target, entry);
   }
 
-  #blocks(content: unknown, pointer: string, entry: Entry, message: Entry): PiItem[] {
-    return blockItems(content, pointer, { entry, message, separator: this.#separator, unknown: this.unknown });
+  #blocks(content: unknown, entry: Entry, message: Entry): PiItem[] {
+    return blockItems(content, { entry, message, separator: this.#separator, unknown: this.unknown });
   }
 }
 
@@ -131,8 +135,5 @@ function takesResults({ kind, isLocal, items }: Entry): boolean {
 }
 
 function plainItem(entry: Entry, pointer: string): PiItem {
-  return createItem<PiSource>(
-    { type: "message", place: entry.ref, pointer, endpoint: "other" },
-    { entry, form: "plain" },
-  );
+  return createItem({ type: "message", place: entry.ref, pointer, endpoint: "other" }, piSource(entry, "plain"));
 }

@@ -1,8 +1,11 @@
 // Items as the Responses API words them. Several hosts store them so.
+
 import type { Change } from "../../replay/change.ts";
 import { judgeCiphertext } from "../../replay/ciphertext.ts";
-import type { Endpoint, ItemFields } from "../../replay/item.ts";
+import type { Endpoint, ItemFields, Quirks } from "../../replay/item.ts";
+import { addQuirks } from "../../replay/item.ts";
 import { isKnownType, typeInfo } from "../../replay/item-types.ts";
+import { fieldPointer } from "../../replay/pointers.ts";
 import { type JsonEdit, setOrRemove } from "../../storage/json/edit.ts";
 import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
 import type { RecordRef } from "../../storage/record.ts";
@@ -11,8 +14,12 @@ export function wireType(item: JsonObject): string {
   return textOf(item.type) ?? ("role" in item ? "message" : "item_reference");
 }
 
-export function isBadToolName(name: unknown): boolean {
-  return typeof name !== "string" || !/^[\w-]{1,128}$/.test(name);
+export function nameQuirks(toolName: unknown): Quirks | undefined {
+  return typeof toolName === "string" && /^[\w-]{1,128}$/.test(toolName) ? undefined : { hasBadName: true };
+}
+
+export function holdsPlainReasoning(reasoning: JsonObject): boolean {
+  return elementsOf(reasoning.content).some((part) => fieldsOf(part).type === "reasoning_text");
 }
 
 export function wireFields(item: JsonObject, place: RecordRef, pointer: string, endpoint: Endpoint): ItemFields {
@@ -28,18 +35,23 @@ export function wireFields(item: JsonObject, place: RecordRef, pointer: string, 
     fields.callIdKey = item.call_id === undefined || item.call_id === null ? "id" : "call_id";
   }
   if (item.async === true) fields.needsNoOutput = true;
-  if (type === "function_call" && isBadToolName(item.name)) fields.hasBadName = true;
+  if (type === "function_call") fields.quirks = nameQuirks(item.name);
   if (type === "reasoning" || (isKnownType(type) && type.endsWith("compaction")))
     fields.ciphertext = judgeCiphertext(item.encrypted_content);
-  if (type === "reasoning" && elementsOf(item.content).some((part) => fieldsOf(part).type === "reasoning_text"))
-    fields.hasPlainReasoning = true;
+  if (type === "reasoning" && holdsPlainReasoning(item)) addQuirks(fields, { hasPlainReasoning: true });
+  return fields;
+}
+
+/** For hosts that store reasoning without an ID as a matter of course. */
+export function withOptionalId(fields: ItemFields): ItemFields {
+  if (fields.type === "reasoning") addQuirks(fields, { isIdOptional: true });
   return fields;
 }
 
 /** The edits for a change to the IDs of an item whose keys hold them directly. */
 export function idEdits({ item, id, callId }: Change): JsonEdit[] {
   const edits: JsonEdit[] = [];
-  if (id !== undefined) edits.push(setOrRemove(`${item.pointer}/${item.idKey}`, id));
-  if (callId !== undefined) edits.push({ op: "set", pointer: `${item.pointer}/${item.callIdKey}`, value: callId });
+  if (id !== undefined) edits.push(setOrRemove(fieldPointer(item, "id"), id));
+  if (callId !== undefined) edits.push({ op: "set", pointer: fieldPointer(item, "callId"), value: callId });
   return edits;
 }

@@ -7,8 +7,8 @@ export function bomLength(bytes: Buffer): number {
 }
 
 /** One stored record's value, or undefined if it is not JSON. */
-export function parseRecord(bytes: Buffer, encoding: "utf8" | "latin1" = "utf8"): unknown {
+export function parseRecord(bytes: Buffer): unknown {
   // The walk throws on nesting past the limit, which a shorter record cannot reach.
   if (bytes.length > MAX_NESTING) endOfValue(bytes, skipSpace(bytes, 0));
-  return parseJson(bytes.toString(encoding));
+  return parseJson(bytes.toString());
 }
