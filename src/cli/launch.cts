@@ -1,15 +1,17 @@
 // Starts the CLI from one bundled file and V8's compiled form of it. Loading and compiling 150 modules
-// takes several times as long as scanning a session. Another version of Node rejects the cache and compiles the file.
+// takes several times as long as scanning a session.
 import fs = require("node:fs");
 import path = require("node:path");
 import url = require("node:url");
 import vm = require("node:vm");
 
 const BUNDLE = path.join(__dirname, "bundle.js");
-const CACHE = path.join(__dirname, "bundle.cache");
+// V8 checks only its own version, and crashes on a cache from another build of it, so the name pins the very binary.
+const BUILD = [process.version, process.platform, process.arch, fs.statSync(process.execPath).size].join("-");
+const CACHE = path.join(__dirname, `bundle-${BUILD}.cache`);
 
 function launch(recordsCache = false): void {
-  const cachedData = recordsCache ? undefined : fs.readFileSync(CACHE);
+  const cachedData = fs.existsSync(CACHE) ? fs.readFileSync(CACHE) : undefined;
   const script = new vm.Script(fs.readFileSync(BUNDLE, "utf8"), { filename: BUNDLE, cachedData });
   // At exit the cache also holds the functions that the run compiled.
   if (recordsCache) process.on("exit", () => fs.writeFileSync(CACHE, script.createCachedData()));
