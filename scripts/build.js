@@ -56,4 +56,5 @@ writeFileSync(join(root, "dist/cli/bundle.licenses.txt"), notices.join("\n"));
 const warmUp =
   'process.argv = ["", "", "scan", "fixtures/incident"]; process.execArgv = []; require("./dist/cli/launch.cjs")(true);';
 spawnSync(process.execPath, ["-e", warmUp], { cwd: root, stdio: ["ignore", "ignore", "inherit"] });
-if (!readdirSync(join(root, "dist/cli")).some((name) => name.endsWith(".cache"))) throw new Error("the CLI did not start");
+if (!readdirSync(join(root, "dist/cli")).some((name) => name.endsWith(".cache")))
+  throw new Error("the CLI did not start");

@@ -31,6 +31,7 @@ ${FAULTS.map(faultRow).join("\n")}
 ## Terms
 
 - An **error** is sent with the next turn, or stops the host from loading the session. A **warning** is stored but not sent as things stand (another branch, compacted away, a failed turn, a host version that hides it) and could come back. What a host always mends by itself is no finding. \`--fix\` repairs errors and warnings alike.
+- IDs and ciphertext are judged wherever they are stored. Repeats, pairing and lone reasoning are judged on the next request alone, so scan again after going back to another branch.
 - A repair is **unsafe** if it removes or invents visible content, and then needs \`--unsafe-fixes\`.
 - A **hash** is the first 16 hex digits of the SHA-256 of the old ID. Lengths are in UTF-16 units.
 - Each item is judged by the provider stored with it: Copilot's rules if its name contains \`copilot\`, OpenAI's for OpenAI and Azure, and only the shared rules for any other. Raw items name no provider and count as Copilot's. \`--target\` overrides all of that.

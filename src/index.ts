@@ -1,4 +1,4 @@
-export type { Progress, RepairOptions, RuleOptions, ScanOptions, UndoOptions } from "./engine/options.ts";
+export type { Paths, Progress, RepairOptions, RuleOptions, ScanOptions, UndoOptions } from "./engine/options.ts";
 export { UsageError } from "./engine/options.ts";
 export { repair, strip } from "./engine/repair.ts";
 export type {

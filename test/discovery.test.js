@@ -103,3 +103,10 @@ test.skipIf(IS_WINDOWS)("links neither loop nor count twice, and a FIFO is never
   });
   expect((await scan(fifo)).failed[0].reason).toContain("not a regular file");
 });
+
+test("a project that merely has a host's file names is read in full", async () => {
+  const space = workspace();
+  for (const name of ["settings.json", "config.toml", "config.yml"]) space.write(name, "{}");
+  for (const name of ["sessions/a.jsonl", "more/b.jsonl"]) space.write(name, pi.broken());
+  expect(namesOf(await space.scan())).toEqual(["b.jsonl", "a.jsonl"]);
+});

@@ -113,3 +113,18 @@ test("importing the package prints nothing and loads no CLI package", () => {
   });
   expect(result).toMatchObject({ status: 53, stdout: "", stderr: "" });
 });
+
+test("the package's types compile without Node's", () => {
+  const args = [
+    "node_modules/typescript/bin/tsc",
+    "--ignoreConfig",
+    "--noEmit",
+    "--strict",
+    "--module",
+    "nodenext",
+    "--types",
+    "",
+    "dist/index.d.ts",
+  ];
+  expect(spawnSync(process.execPath, args, { cwd: ROOT, encoding: "utf8" })).toMatchObject({ status: 0, stdout: "" });
+});

@@ -134,3 +134,22 @@ test("an error about a prefix shows that OpenAI's rules apply, whatever the prov
   expect(report.sessions[0].refusal.item).toEqual({ line: 3 });
   expect(findingsOf(await space.scan())).toEqual([]);
 });
+
+test("where the host adds a varying number of items, the index is trusted only near the first fault", async () => {
+  const space = workspace();
+  const long = `fc_${"a".repeat(90)}`;
+  space.write(
+    codex.name(),
+    codex.rollout([item.user(), item.reasoning(long), item.call("a", `${long}b`), codex.refusal(tooLong(2, 93))]),
+  );
+  expect((await space.scan()).sessions[0].refusal.item).toEqual({ line: 3 });
+});
+
+test("a refusal over a withheld ID in a session that was repaired before earns a note", async () => {
+  const space = workspace();
+  space.write(
+    codex.name(),
+    codex.rollout([item.message("msg_0123456789abcdef"), item.message(longId()), codex.refusal(tooLong(1, 408))]),
+  );
+  expect((await space.scan()).sessions[0].notes).toEqual([expect.stringContaining("run strip")]);
+});

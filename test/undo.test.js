@@ -35,10 +35,10 @@ test("a torn line that comes back is not glued to a later turn", async () => {
   expect(fs.readFileSync(path, "utf8")).toBe(`${original}\n${LATER}`);
 });
 
-test("it refuses if a later turn answers a call that was renamed", async () => {
+test.each(["fix", "strip"])("it refuses if a later turn answers a call that %s changed", async (command) => {
   const space = workspace();
   const path = space.write("a.jsonl", pi.session([pi.assistant([pi.call(`call_1|${longId()}`)])]));
-  await space.fix();
+  await space[command]();
   fs.appendFileSync(
     path,
     toJsonl([
@@ -89,7 +89,12 @@ test("it does not write under a live host", async () => {
 test.each([
   ["a truncated copy", (copy) => fs.truncateSync(copy, 100), /checksum/],
   ["a missing copy", (copy) => fs.rmSync(copy), /no such file/],
-  ["a truncated manifest", (_, manifest) => fs.truncateSync(manifest, fs.statSync(manifest).size - 20), /checksum/],
+  ["a truncated manifest", (_, manifest) => fs.truncateSync(manifest, fs.statSync(manifest).size - 20), /cut short/],
+  [
+    "an altered manifest",
+    (_, manifest) => fs.writeFileSync(manifest, fs.readFileSync(manifest, "utf8").replace("a.jsonl", "b.jsonl")),
+    /checksum/,
+  ],
   ["a missing manifest", (_, manifest) => fs.rmSync(manifest), /manifest/],
   [
     "a manifest from a later release",
@@ -129,4 +134,15 @@ test("--no-backup leaves none, and --backup-dir outranks the variable", () => {
     /undo \S+ --backup-dir elsewhere\n$/,
   );
   expect(fs.readdirSync(space.root).sort()).toEqual(["elsewhere", "home", "store"]);
+});
+
+test("the sessions before a torn end of the manifest are still restored", async () => {
+  const space = workspace();
+  const path = space.write("a.jsonl", pi.broken());
+  const { run } = await space.fix();
+  fs.appendFileSync(join(space.backupDir, run, "manifest"), "0123 {");
+  expect(await space.undo()).toMatchObject({
+    restored: [{ path }],
+    failed: [{ reason: expect.stringContaining("cut short") }],
+  });
 });

@@ -1,8 +1,10 @@
 // Relates the error that a session recorded to what is wrong with its replay now.
+
 import type { ReplayItem } from "../replay/item.ts";
 import { unexplainedSuspect } from "../rules/recorded-refusal.ts";
 import type { Refusal } from "../rules/refusal.ts";
 import type { RuleName } from "../rules/rule.ts";
+import { withheldLongIds } from "./evidence.ts";
 import { inputIndexes } from "./findings.ts";
 import type { Policy } from "./options.ts";
 import type { ReplayPlan } from "./plan.ts";
@@ -30,10 +32,8 @@ function refusedItem({ replay }: ReplayPlan, refusal: Refusal, faulty: readonly 
   const distance = (item: ReplayItem): number =>
     inputIndex - (replay.leadingItems ?? 0) - (indexes[item.index] ?? Number.NaN);
   const [first] = faulty;
-  return (
-    faulty.find((item) => distance(item) === 0) ??
-    (first && Math.abs(distance(first)) <= INDEX_SLACK ? first : undefined)
-  );
+  const exact = replay.leadingItems === undefined ? undefined : faulty.find((item) => distance(item) === 0);
+  return exact ?? (first && Math.abs(distance(first)) <= INDEX_SLACK ? first : undefined);
 }
 
 export function diagnose(
@@ -56,8 +56,8 @@ export function diagnose(
   const suspect = policy.strips ? unexplainedSuspect(plan.replay.items, refusal) : suspectAfter;
   if (suspect && !policy.skipRules?.includes("recorded-refusal")) {
     const advice =
-      fault.advice ?? (suspect.type === "item_reference" ? "nothing offline cures a reference" : "run strip");
-    const message = `refused: ${fault.title}; ${advice}`;
+      fault.advice ?? (suspect.type === "item_reference" ? "nothing offline cures a reference" : undefined);
+    const message = `refused: ${fault.title}; ${advice ?? "run strip"}`;
     diagnosis.finding = {
       rule: "recorded-refusal",
       severity: "error",
@@ -67,13 +67,20 @@ export function diagnose(
       fix: null,
       fixed: false,
     };
+    if (!advice) diagnosis.finding.cure = "strip";
     diagnosis.isCured = !suspectAfter;
     rules.add("recorded-refusal");
   }
   if (rules.size === 0) {
     const note =
       "The last turn was refused with no reason, and nothing here explains it. Try again; if it is still refused, run strip.";
-    return fault.name === "opaque" ? { note } : {};
+    if (fault.name === "opaque") return { note };
+    const isDoubtful = withheldLongIds(plan.replay.items, refusal).length > 0;
+    return isDoubtful
+      ? {
+          note: "The last turn was refused over a long ID, which a repair may have cured. If it is still refused, run strip.",
+        }
+      : {};
   }
 
   diagnosis.refusal = { ...position, rules: [...rules] };

@@ -59,7 +59,11 @@ class Walk {
       const real = knownReal ?? fs.realpathSync.native(path);
       const earlier = this.#seen.get(real);
       if (earlier) earlier.isNamed ||= isNamed;
-      else this.#seen.set(real, this.found.candidates[this.found.candidates.push({ path, isNamed }) - 1]);
+      else {
+        const candidate = { path, isNamed };
+        this.found.candidates.push(candidate);
+        this.#seen.set(real, candidate);
+      }
     }
   }
 

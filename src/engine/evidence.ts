@@ -9,7 +9,7 @@ const isOnPath = (item: ReplayItem): boolean =>
 
 const isWithheld = (item: ReplayItem): boolean => item.exposure === "withheld" || item.idExposure === "withheld";
 
-function expose(item: ReplayItem): void {
+export function expose(item: ReplayItem): void {
   item.exposure = "sent";
   item.idExposure = "sent";
 }
@@ -33,11 +33,9 @@ export function applyEvidence(items: readonly ReplayItem[], { target, refusal }:
   }
 }
 
-/** After a refusal over a long ID, treats those that the host is thought never to send as sent. False if it has none. */
-export function exposeWithheldIds(items: readonly ReplayItem[], refusal: Refusal | undefined): boolean {
-  if (refusal?.fault.name !== "long-id") return false;
+/** The long IDs that the host is thought never to send, if the refusal could be about one of them. */
+export function withheldLongIds(items: readonly ReplayItem[], refusal: Refusal | undefined): ReplayItem[] {
+  if (refusal?.fault.name !== "long-id") return [];
   const long = items.filter((item) => isOnPath(item) && isWithheld(item) && isOverlong(item.id));
-  if (!long.some(({ id }) => refusal.length === undefined || String(id).length === refusal.length)) return false;
-  for (const item of long) expose(item);
-  return true;
+  return long.some(({ id }) => refusal.length === undefined || String(id).length === refusal.length) ? long : [];
 }

@@ -5,6 +5,8 @@ import type { RuleName } from "../rules/rule.ts";
 /** The request itself is wrong, so nothing was written. */
 export class UsageError extends Error {}
 
+export type Paths = string | readonly string[];
+
 export interface RuleOptions {
   /** The endpoint that will get the replay. By default each item is judged by the provider stored with it. */
   target?: Target | undefined;

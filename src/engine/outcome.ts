@@ -2,6 +2,7 @@ import { isDerivedId } from "../replay/ids.ts";
 import type { ReplayItem } from "../replay/item.ts";
 import { isCall, isOutput } from "../replay/item-types.ts";
 import { unexplainedSuspect } from "../rules/recorded-refusal.ts";
+import { textOf } from "../storage/json/value.ts";
 import type { Draft } from "./draft.ts";
 import type { RuleProblem } from "./problems.ts";
 import { boundFollowers } from "./settle.ts";
@@ -21,7 +22,7 @@ export interface Outcome extends Counts {
   boundFollower: ReplayItem | undefined;
   /** With a recorded refusal: whether a repair, now or earlier, has given any item a new ID. */
   hasDerivedIds: boolean;
-  /** The new IDs of calls that have no output yet. */
+  /** The call IDs, as repaired, of changed calls that have no output yet. */
   pendingIds: string[];
 }
 
@@ -43,10 +44,10 @@ export function outcomeOf(draft: Draft, problems: RuleProblem[]): Outcome {
     else if (isCall(item)) outcome.calls += 1;
     else if (isOutput(item)) outcome.outputs += 1;
   }
-  for (const { item, id, callId, addOutput } of steps) {
-    const newId = callId ?? id;
+  for (const { item, drop, addOutput } of steps) {
     if (addOutput) outcome.outputs += 1;
-    if (newId && isCall(item) && view.outputsOf(item).length === 0) outcome.pendingIds.push(newId);
+    else if (!drop && isCall(item) && view.outputsOf(item).length === 0)
+      outcome.pendingIds.push(textOf(items[item.index]?.callId) ?? "");
   }
   return outcome;
 }

@@ -51,6 +51,10 @@ export function recordEditsOf({ replays }: SessionPlan): RecordEdit[] {
   );
 }
 
+export function pendingIdsOf({ replays }: SessionPlan): string[] {
+  return [...new Set(replays.flatMap(({ outcome }) => outcome.pendingIds))].filter(Boolean);
+}
+
 export function metricsOf({ replays }: SessionPlan): Metrics {
   return sumMetrics(replays.map(({ replay }) => measure(replay)));
 }

@@ -2,12 +2,12 @@ import type { Replay } from "../replay/item.ts";
 import type { Refusal } from "../rules/refusal.ts";
 import { View } from "../rules/view.ts";
 import { Draft, type Step } from "./draft.ts";
-import { applyEvidence, exposeWithheldIds } from "./evidence.ts";
+import { applyEvidence, expose, withheldLongIds } from "./evidence.ts";
 import type { Policy } from "./options.ts";
 import { type Outcome, outcomeOf } from "./outcome.ts";
 import { problemsIn, type RuleProblem } from "./problems.ts";
 import { settle } from "./settle.ts";
-import { stripDraft } from "./strip.ts";
+import { stripDraft } from "./strip-draft.ts";
 
 export interface ReplayPlan<Stored extends Replay = Replay> {
   replay: Stored;
@@ -39,5 +39,7 @@ export function planReplay<Stored extends Replay>(
   }
   const first = plan();
   // A derived ID shows that a repair has, or had, another explanation for the refusal.
-  return !first.outcome.hasDerivedIds && exposeWithheldIds(replay.items, refusal) ? plan() : first;
+  const withheld = first.outcome.hasDerivedIds ? [] : withheldLongIds(replay.items, refusal);
+  for (const item of withheld) expose(item);
+  return withheld.length > 0 ? plan() : first;
 }

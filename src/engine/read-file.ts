@@ -5,7 +5,7 @@ import { StoreError } from "../storage/errors.ts";
 import type { SessionFiles } from "../storage/files.ts";
 import { parseRecord } from "../storage/json/parse.ts";
 import { skipSpace } from "../storage/json/scanner.ts";
-import { isObject, type JsonObject } from "../storage/json/value.ts";
+import { elementsOf, isObject, type JsonObject } from "../storage/json/value.ts";
 import { recordsOf } from "../storage/jsonl.ts";
 import { linesOf } from "../storage/lines.ts";
 
@@ -17,6 +17,7 @@ export interface HostedSession {
 /** A string says why the file is no session. */
 export type Reading = HostedSession | string;
 
+const UTF16 = /^(\xff\xfe|\xfe\xff|[[{]\0[^\0]|\0[[{]\0)/;
 const OTHER_KIND = "valid JSON, but no session of a known format";
 
 function firstHost(read: (host: Host) => StoredSession | undefined): HostedSession | undefined {
@@ -27,49 +28,49 @@ function firstHost(read: (host: Host) => StoredSession | undefined): HostedSessi
   return undefined;
 }
 
+/** The first two lines that are not blank, each parsed, or undefined if it does not parse. */
 interface Opening {
-  /** Undefined if the first line does not parse. */
-  first: unknown;
-  hasMoreLines: boolean;
-  /** Whether the line after a broken first one is a record of its own, as in JSONL but not in indented JSON. */
-  isSecondRecord: boolean;
+  values: unknown[];
+  /** The first line opens an array or is a lone brace, as in indented JSON but never in JSONL. */
+  opensDocument: boolean;
 }
 
-function openingOf(path: string, files: SessionFiles): Opening | undefined {
-  let opening: Opening | undefined;
+function openingOf(path: string, files: SessionFiles): Opening {
+  const opening: Opening = { values: [], opensDocument: false };
   for (const { bytes } of linesOf(path, files.content(path))) {
     const start = skipSpace(bytes, 0);
     if (start === bytes.length) continue;
-    if (opening) {
-      const isSecondRecord = opening.isSecondRecord && isObject(parseRecord(bytes));
-      return { first: opening.first, hasMoreLines: true, isSecondRecord };
-    }
-    if (/^(\xff\xfe|\xfe\xff|[[{]\0[^\0]|\0[[{]\0)/.test(bytes.toString("latin1", 0, 3)))
-      throw new StoreError("the file is UTF-16, which no host reads; save it as UTF-8");
-    const first = parseRecord(bytes);
-    const mayBeDamagedRecord = first === undefined && !/^(\[|\{\s*$)/.test(bytes.toString("latin1", start, start + 80));
-    opening = { first, hasMoreLines: false, isSecondRecord: mayBeDamagedRecord };
+    if (opening.values.push(parseRecord(bytes)) === 2) break;
+    const head = bytes.toString("latin1", start, start + 80);
+    if (UTF16.test(head)) throw new StoreError("the file is UTF-16, which no host reads; save it as UTF-8");
+    opening.opensDocument = /^(\[|\{\s*$)/.test(head);
   }
   return opening;
 }
 
 export function readFile(path: string, files: SessionFiles): Reading {
-  const opening = openingOf(path, files);
-  if (!opening) return "the file is empty";
-  const asLines = (first: JsonObject): HostedSession | undefined =>
-    firstHost((host) => host.readLines?.({ path, files, first }));
+  const { values, opensDocument } = openingOf(path, files);
+  const [first, second] = values;
+  const asLines = (record: JsonObject): HostedSession | undefined =>
+    firstHost((host) => host.readLines?.({ path, files, first: record }));
   const asDocument = (): HostedSession | undefined => {
     const document = files.document(path);
     return firstHost((host) => host.readDocument?.(document, files));
   };
+  if (values.length === 0) return "the file is empty";
 
-  const { first, hasMoreLines, isSecondRecord } = opening;
-  if (first !== undefined)
-    return (hasMoreLines ? undefined : asDocument()) ?? (isObject(first) ? asLines(first) : undefined) ?? OTHER_KIND;
+  if (first !== undefined) {
+    const reading = (values.length === 1 ? asDocument() : undefined) ?? (isObject(first) ? asLines(first) : undefined);
+    // What looks like a document with something after it fails as one, and does not pass for JSONL of another kind.
+    const hasTrailer = values.length > 1 && (second === undefined || isObject(elementsOf(first)[0]));
+    return reading ?? (hasTrailer ? asDocument() : undefined) ?? OTHER_KIND;
+  }
   try {
     return asDocument() ?? OTHER_KIND;
   } catch (error) {
-    const [record] = isSecondRecord && !/\.json$/i.test(path) ? recordsOf(path, files.content(path), []) : [];
+    // JSONL whose first line is damaged. Taking a truncated document for that could destroy it.
+    const mayBeLines = !opensDocument && !/\.json$/i.test(path) && (values.length === 1 || isObject(second));
+    const [record] = mayBeLines ? recordsOf(path, files.content(path), []) : [];
     if (!record) throw error;
     const reading = asLines(record.value);
     if (!reading) throw new StoreError("its first line is damaged, and the rest is no session without it");

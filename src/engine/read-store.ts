@@ -15,7 +15,7 @@ export interface StoreReading<T> {
   failed: string[];
 }
 
-export function databaseHost(database: Database): { host: Host; reader: DatabaseReader } | undefined {
+function databaseHost(database: Database): { host: Host; reader: DatabaseReader } | undefined {
   const host = explained("the database cannot be read", () =>
     HOSTS.find((each) => each.database?.recognises(database)),
   );

@@ -7,7 +7,7 @@ import type { Database } from "../storage/sqlite/database.ts";
 import { readRow, writeRow } from "../storage/sqlite/rows.ts";
 import { inSavepoint, readDatabase, TransactionLostError, writeDatabase } from "../storage/sqlite/transactions.ts";
 import { refuseIfInUse } from "./guard.ts";
-import { planSession, recordEditsOf } from "./plan-session.ts";
+import { pendingIdsOf, planSession, recordEditsOf } from "./plan-session.ts";
 import type { Writing } from "./repair-files.ts";
 import { verifierFor } from "./verify.ts";
 
@@ -37,7 +37,7 @@ function repairSession(
     });
     reader.afterWrite?.(database, id);
     const metrics = verify(reader.read(database, id));
-    const identity = { path: resolve(database.path), id, host: host.name };
+    const identity = { path: resolve(database.path), id, host: host.name, pendingIds: pendingIdsOf(plan) };
     backups?.save((keep) => ({ kind: "rows", ...identity, rows: keep(writeSavedRows(saved)) }));
     return metrics;
   });

@@ -12,7 +12,7 @@ import { spliced } from "../storage/splice.ts";
 import { loadCompressor } from "../storage/zstd.ts";
 import { refuseIfInUse } from "./guard.ts";
 import type { Policy } from "./options.ts";
-import { planSession, recordEditsOf, type SessionPlan } from "./plan-session.ts";
+import { pendingIdsOf, planSession, recordEditsOf, type SessionPlan } from "./plan-session.ts";
 import { readFile } from "./read-file.ts";
 import { verifierFor } from "./verify.ts";
 
@@ -33,7 +33,7 @@ interface PreparedRepair {
 
 function rewritesOf(plan: SessionPlan, files: SessionFiles): Replacement[] {
   const byPath = new Map<string, FileChanges>();
-  const changesOf = (path: string): FileChanges => {
+  const startChanges = (path: string): FileChanges => {
     const damages = plan.session.damages?.filter(({ place }) => place.path === path) ?? [];
     const mends = plan.damages.flatMap(({ damage, isMended }) =>
       isMended && damage.place.path === path ? [damage] : [],
@@ -43,9 +43,9 @@ function rewritesOf(plan: SessionPlan, files: SessionFiles): Replacement[] {
     return changes;
   };
   for (const { damage, isMended } of plan.damages)
-    if (isMended && !byPath.has(damage.place.path)) changesOf(damage.place.path);
+    if (isMended && !byPath.has(damage.place.path)) startChanges(damage.place.path);
   for (const edit of recordEditsOf(plan))
-    (byPath.get(edit.record.path) ?? changesOf(edit.record.path)).edits.push(edit);
+    (byPath.get(edit.record.path) ?? startChanges(edit.record.path)).edits.push(edit);
   return [...byPath].map(([path, changes]) => {
     const file = files.open(path);
     if (file.kind === "zstd" && changes.damages.length > 0)
@@ -72,7 +72,7 @@ function prepare(path: string, policy: Policy): PreparedRepair {
     host: reading.host,
     id: reading.session.id,
     rewrites: rewritesOf(plan, files),
-    pendingIds: plan.replays.flatMap(({ outcome }) => outcome.pendingIds),
+    pendingIds: pendingIdsOf(plan),
     readBack: backReader(path, verifierFor(plan, policy)),
   };
 }

@@ -4,13 +4,12 @@ import { clearAbandonedRuns } from "../storage/backups/runs.ts";
 import { BackupWriter } from "../storage/backups/writer.ts";
 import { attempt, causeOf } from "../storage/errors.ts";
 import { forgetOpenFiles } from "../storage/processes.ts";
-import { type Policy, type RepairOptions, UsageError } from "./options.ts";
+import { type Paths, type Policy, type RepairOptions, UsageError } from "./options.ts";
 import { INTERRUPTED, Pacer } from "./pacer.ts";
 import { repairDatabase } from "./repair-database.ts";
 import { repairFiles, type Writing } from "./repair-files.ts";
 import { type Report, statusOf } from "./result.ts";
-import { type Paths, reportOf } from "./scan.ts";
-import { type Surveyed, survey } from "./survey.ts";
+import { reportOf, type Surveyed, survey } from "./survey.ts";
 
 function recordOutcome({ report, repairable, host }: Surveyed, metricsAfter: Metrics, isDryRun: boolean): void {
   report.metricsAfter = metricsAfter;

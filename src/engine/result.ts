@@ -25,6 +25,8 @@ export interface Finding extends Position {
   inputIndex?: number;
   fix: Safety | null;
   fixed: boolean;
+  /** Where `fix` is null: the command that would cure it. */
+  cure?: "strip";
   /** What its repair changes. A dry run always lists this; other runs only where other items change too. */
   edits?: Edit[];
 }

@@ -1,12 +1,6 @@
-import type { ScanOptions } from "./options.ts";
-import { buildReport, type Report } from "./result.ts";
-import { type Survey, survey } from "./survey.ts";
-
-export type Paths = string | readonly string[];
-
-export function reportOf({ sessions, sessionCount, ...rest }: Survey): Report {
-  return buildReport({ sessions: sessions.map(({ report }) => report), ...rest }, sessionCount);
-}
+import type { Paths, ScanOptions } from "./options.ts";
+import type { Report } from "./result.ts";
+import { reportOf, survey } from "./survey.ts";
 
 /** Reads files, folders and globs, or with none of them every host's default store. It writes nothing. */
 export async function scan(paths: Paths = [], options: ScanOptions = {}): Promise<Report> {

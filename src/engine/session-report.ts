@@ -22,6 +22,7 @@ export interface Described {
 
 function notesOn({ session, replays }: SessionPlan, hasFindings: boolean, policy: Policy): string[] {
   const notes = (session.unchecked ?? []).map((reason) => `Not fully checked: ${reason}.`);
+  notes.push(...(session.notes ?? []));
   if (session.readOnlyReason && (hasFindings || policy.strips))
     notes.push(`It cannot be repaired: ${session.readOnlyReason}.`);
   if (session.advice && hasFindings) notes.push(session.advice);

@@ -1,7 +1,7 @@
 import { replaceId } from "../replay/change.ts";
 import { isDerivedId } from "../replay/ids.ts";
-import { hasId, isLive, type ReplayItem } from "../replay/item.ts";
-import { isReasoning } from "../replay/item-types.ts";
+import { hasId, isLive, ownsId, type ReplayItem } from "../replay/item.ts";
+import { isCompactionType, isReasoning } from "../replay/item-types.ts";
 import type { Safety } from "../rules/rule.ts";
 import { StoreError } from "../storage/errors.ts";
 import type { Cause, Draft } from "./draft.ts";
@@ -59,11 +59,5 @@ export function boundFollowers(draft: Draft): { item: ReplayItem; cause: Cause }
 
 function hasServerId(item: ReplayItem): boolean {
   const canBeSent = isLive(item.exposure) && isLive(item.idExposure) && !item.isForeign;
-  return (
-    canBeSent &&
-    hasId(item) &&
-    item.quirks.idPrefixOnCallId === undefined &&
-    !isDerivedId(item.id) &&
-    !item.type.endsWith("compaction")
-  );
+  return canBeSent && hasId(item) && ownsId(item) && !isDerivedId(item.id) && !isCompactionType(item.type);
 }

@@ -1,4 +1,5 @@
 // The first half of every run: find, read and judge. Nothing is repaired until all is known, so the report is as found.
+
 import fs from "node:fs";
 import type { Host } from "../hosts/host.ts";
 import { attempt, causeOf } from "../storage/errors.ts";
@@ -10,6 +11,7 @@ import { checkRuleOptions, type Policy, type ScanOptions, UsageError } from "./o
 import { INTERRUPTED, Pacer } from "./pacer.ts";
 import { changesAnything, planSession } from "./plan-session.ts";
 import { readStore } from "./read-store.ts";
+import { buildReport, type Report } from "./result.ts";
 import { type Described, describeSession } from "./session-report.ts";
 
 export interface Surveyed extends Described {
@@ -83,4 +85,8 @@ export async function survey(
     sessions: options.refused ? chosen.filter(({ report }) => report.refusal) : chosen,
     sessionCount: chosen.length,
   };
+}
+
+export function reportOf({ sessions, sessionCount, ...rest }: Survey): Report {
+  return buildReport({ sessions: sessions.map(({ report }) => report), ...rest }, sessionCount);
 }

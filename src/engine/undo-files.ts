@@ -12,6 +12,8 @@ import { refuseIfInUse } from "./guard.ts";
 
 export const CHANGED_SINCE = "it has changed since this run in a way that undo cannot keep; undo any later run first";
 
+export const ANSWERED_SINCE = "a later turn answers a call that this run changed, so undo would part them";
+
 function beginsWith(path: string, file: OpenedFile, { sha256, size }: Digest): boolean {
   return file.stats.size >= size && digestOf(fileSource(path, size)).sha256 === sha256;
 }
@@ -32,8 +34,7 @@ function withLaterTurns(
   const later = fileSource(backup.path, Number(file.stats.size), backup.repaired.size);
   if (file.kind !== "plain") throw new StoreError(CHANGED_SINCE);
   for (const { bytes } of pendingIds.length > 0 ? linesOf(backup.path, later) : []) {
-    if (pendingIds.some((id) => bytes.includes(id)))
-      throw new StoreError("a later turn answers a call that this run renamed, so undo would part them");
+    if (pendingIds.some((id) => bytes.includes(id))) throw new StoreError(ANSWERED_SINCE);
   }
   const needsLineEnd = !endsLine(original) && !/^\r?\n/.test(firstBytes(later, 2).toString("latin1"));
   // Equal sizes may mean that other files point into this one by offset, which one more byte would break.

@@ -39,6 +39,8 @@ export interface StoredSession {
   keepsOffsets?: boolean;
   /** The error that the last turn ended in. */
   lastError?: RecordedError | undefined;
+  /** What the user should know, although no rule is about it. */
+  notes?: string[];
   /** Why something was not checked. */
   unchecked?: string[];
   /** Why the session must not be written. */

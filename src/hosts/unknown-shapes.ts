@@ -24,7 +24,11 @@ export class UnknownShapes {
   #count = 0;
 
   add(value: unknown, place: RecordRef): void {
-    if (!mayHoldReplayItems(value)) return;
+    if (mayHoldReplayItems(value)) this.addItem(place);
+  }
+
+  /** For what is known to be replayed, whatever it holds. */
+  addItem(place: RecordRef): void {
     this.#first ??= place;
     this.#count += 1;
   }

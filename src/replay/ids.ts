@@ -1,9 +1,16 @@
 import { createHash } from "node:crypto";
 import { KNOWN_PREFIXES } from "./item-types.ts";
 
+const HASH_LENGTH = 16;
+
+export const derivedLength = (prefix: string): number => prefix.length + 1 + HASH_LENGTH;
+
 /** The same old ID always gives the same new one, so copies of an item in other files still agree. */
 export function deriveId(prefix: string, from: string): string {
-  return `${prefix}_${createHash("sha256").update(from).digest().toString("hex", 0, 8)}`;
+  return `${prefix}_${createHash("sha256")
+    .update(from)
+    .digest()
+    .toString("hex", 0, HASH_LENGTH / 2)}`;
 }
 
 /** Whether an ID has the shape that `deriveId` gives, which no server issues. */

@@ -68,6 +68,8 @@ export const typeInfo = (type: string): ItemType => ITEM_TYPES.get(type) ?? UNKN
 /** An unknown type is text from a session, so it is not shown. */
 export const typeLabel = (type: string): string => (isKnownType(type) ? type : "unknown item");
 
+export const isCompactionType = (type: string): boolean => type === "compaction" || type === "context_compaction";
+
 const hasCallId = (item: ReplayItem): boolean => item.callId !== undefined && item.callId !== null;
 
 export const isReasoning = (item: ReplayItem): boolean => item.type === "reasoning";

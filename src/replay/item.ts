@@ -62,6 +62,10 @@ export interface ReplayItem {
 export interface Quirks {
   readonly hasPlainReasoning?: boolean;
   readonly hasBadName?: boolean;
+  /** A hash of all that a call says. Set where the store allows a second copy of a call to be removed. */
+  readonly callDigest?: string | undefined;
+  /** Its record cannot grow enough to hold a new call ID. */
+  readonly hasNoRoomForCallId?: boolean;
   /** It is dormant only because the host's version is known to leave it out. */
   readonly isHiddenByVersion?: boolean;
   /** The host makes the item's ID by putting this before its call ID. */
@@ -87,8 +91,7 @@ export interface ReplayTraits {
   /** `keep`: an output can leave the replay while its text stays in the store. */
   orphanRepair: "keep" | "remove" | "none";
   canAddOutputs?: boolean;
-  canDropCalls?: boolean;
-  /** How many items the host puts before the stored ones, such as a system prompt. */
+  /** How many items the host puts before the stored ones, such as a system prompt. Unset if that varies. */
   leadingItems?: number;
   /** Text that tells an item from the others, for a new ID that its old one alone cannot give. */
   saltOf?(item: ReplayItem): string;
@@ -151,6 +154,9 @@ export const isLive = (exposure: Exposure): boolean => exposure === "sent" || ex
 export function hasId(item: ReplayItem): boolean {
   return item.id !== undefined && item.id !== null;
 }
+
+/** False where the host builds the ID from the call ID, so that it cannot be judged or changed by itself. */
+export const ownsId = (item: ReplayItem): boolean => item.quirks.idPrefixOnCallId === undefined;
 
 /** Narrower than `string`, so that a false answer does not rule strings out. */
 type Overlong = string & { readonly isOverlong: true };

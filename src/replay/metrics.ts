@@ -17,7 +17,7 @@ export interface Metrics {
   maxIdLen: number;
 }
 
-export function noMetrics(): Metrics {
+function noMetrics(): Metrics {
   return {
     functionCalls: 0,
     functionOutputs: 0,

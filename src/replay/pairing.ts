@@ -38,7 +38,12 @@ export function numberResponses(items: Iterable<ReplayItem>, first = 0): void {
   }
 }
 
-/** For hosts that drop an output with no call by themselves. */
-export function leaveOutOrphans(items: Iterable<ReplayItem>): void {
-  for (const item of items) if (isOutput(item) && !item.answers) item.exposure = "absent";
+/** For hosts that send only the first output of a call that they send. The others stay linked, to follow a rename. */
+export function leaveOutUnpaired(items: Iterable<ReplayItem>): void {
+  const answered = new Set<unknown>();
+  for (const item of items) {
+    if (!isOutput(item)) continue;
+    if (item.answers?.exposure !== "sent" || answered.has(item.answers)) item.exposure = "absent";
+    answered.add(item.answers);
+  }
 }

@@ -4,6 +4,9 @@ import type { Report } from "../engine/result.ts";
 import { printable } from "./escape.ts";
 import { byteSize, count, reasonLines, toText, wrap } from "./layout.ts";
 
+const STUCK =
+  "Its copies are kept in the backup folder. To reach an earlier run, take its ID from backups and give it to undo.";
+
 export function undoText({ run, restored = [], failed }: Report, isDryRun: boolean, width: number): string {
   const verb = isDryRun ? "would restore" : "restored";
   const outcome =
@@ -14,6 +17,7 @@ export function undoText({ run, restored = [], failed }: Report, isDryRun: boole
     ...[...new Set(restored.map(({ path }) => path))].map((path) => `${verb} ${printable(path)}`),
     ...failed.flatMap((failure) => reasonLines("failed", failure, width)),
     `Run ${run}: ${outcome}${failed.length > 0 ? `, ${failed.length} failed` : ""}.`,
+    ...(failed.length > 0 ? wrap(STUCK, "", width) : []),
   ]);
 }
 

@@ -1,4 +1,4 @@
-import type { PathReason, Position } from "../engine/result.ts";
+import type { PathReason, Position, SessionReport } from "../engine/result.ts";
 import { printable } from "./escape.ts";
 
 export function count(number: number, noun: string): string {
@@ -26,6 +26,9 @@ export function fill(pieces: readonly string[], separator: string, indent: strin
 export function wrap(text: string, indent: string, width: number): string[] {
   return fill(printable(text).split(" "), " ", indent, width);
 }
+
+/** Then its path alone does not tell which session is meant. */
+export const isInDatabase = ({ findings }: SessionReport): boolean => findings.some(({ row }) => row !== undefined);
 
 export function placeOf({ path, line, row }: Position, sessionPath: string): string {
   const file = path ?? sessionPath;

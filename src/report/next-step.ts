@@ -2,7 +2,7 @@
 import type { Finding, Report, SessionReport } from "../engine/result.ts";
 import type { ReportContext } from "./context.ts";
 import { pathWord, shellWord } from "./escape.ts";
-import { count, wrap } from "./layout.ts";
+import { count, isInDatabase, wrap } from "./layout.ts";
 
 interface Step {
   why: string;
@@ -13,12 +13,16 @@ function commandLine({ program, backupFlags }: ReportContext, words: readonly st
   return [program, ...words, ...backupFlags.map((flag) => shellWord(flag))].join(" ");
 }
 
-/** The same selection again. With no path, a bare `--fix` would be refused, so it is narrowed or widened. */
-function sameAgain(context: ReportContext, report: Report, flags: string[]): string {
-  const { paths, selectionFlags, isNarrowed, command } = context;
-  const scope =
-    paths.length > 0 || isNarrowed ? [] : report.sessions.some(({ refusal }) => refusal) ? ["--refused"] : ["--all"];
-  const words = [...paths.map(pathWord), ...selectionFlags.map((flag) => shellWord(flag)), ...scope];
+const isUnscoped = ({ paths, isNarrowed }: ReportContext): boolean => paths.length === 0 && !isNarrowed;
+
+/** The same selection again. With no path a bare `--fix` would be refused, so it gets a `scope`. */
+function sameAgain(context: ReportContext, flags: string[], scope = "--all"): string {
+  const { paths, selectionFlags, command } = context;
+  const words = [
+    ...paths.map(pathWord),
+    ...selectionFlags.map((flag) => shellWord(flag)),
+    ...(isUnscoped(context) ? [scope] : []),
+  ];
   const line = commandLine(
     context,
     command === "strip" ? ["strip", ...words, ...flags] : ["scan", ...words, "--fix", ...flags],
@@ -26,9 +30,11 @@ function sameAgain(context: ReportContext, report: Report, flags: string[]): str
   return paths.includes("-") ? `${line} < input > output` : line;
 }
 
-function aboutSession(context: ReportContext, verb: "strip" | "inspect", { path, id, format }: SessionReport): string {
-  const words = [verb, pathWord(path), ...(format.endsWith("-sqlite") ? [shellWord(`--session=${id}`)] : [])];
-  return verb === "strip" ? commandLine(context, words) : [context.program, ...words].join(" ");
+function aboutSession(context: ReportContext, verb: "strip" | "inspect", session: SessionReport): string {
+  const { path, id } = session;
+  const words = [verb, pathWord(path), ...(isInDatabase(session) ? [shellWord(`--session=${id}`)] : [])];
+  if (verb === "inspect") return [context.program, ...words].join(" ") + (path === "-" ? " < input" : "");
+  return commandLine(context, words) + (path === "-" ? " < input > output" : "");
 }
 
 function repairStep(report: Report, context: ReportContext, left: readonly Finding[]): Step | undefined {
@@ -38,7 +44,7 @@ function repairStep(report: Report, context: ReportContext, left: readonly Findi
   const sameFlags = context.usesUnsafeFixes ? ["--unsafe-fixes"] : [];
   const hasEdits = report.sessions.some(({ findings, edits }) => edits || findings.some((finding) => finding.edits));
   if (context.isDryRun && hasEdits)
-    return { why: "Nothing was written. To make these edits:", command: sameAgain(context, report, sameFlags) };
+    return { why: "Nothing was written. To make these edits:", command: sameAgain(context, sameFlags) };
   if (
     context.command !== "scan" &&
     !context.isDryRun &&
@@ -46,8 +52,15 @@ function repairStep(report: Report, context: ReportContext, left: readonly Findi
   )
     return {
       why: "Some sessions were not written. Deal with the cause above, then run again:",
-      command: sameAgain(context, report, sameFlags),
+      command: sameAgain(context, sameFlags),
     };
+  const refused = report.sessions.filter(
+    ({ refusal, findings }) => refusal && findings.some(({ fix }) => fix === "safe"),
+  );
+  if (safe.length > 0 && refused.length > 0 && isUnscoped(context)) {
+    const why = `Close the agent, then repair the ${count(refused.length, "refused session")}; a backup is made first. With --all in place of --refused, every session is repaired.`;
+    return { why, command: sameAgain(context, [], "--refused") };
+  }
   if (safe.length > 0) {
     const opening = left.some(isError)
       ? "Close the agent, then repair"
@@ -55,13 +68,13 @@ function repairStep(report: Report, context: ReportContext, left: readonly Findi
     const rest = unsafe.length > 0 ? ` ${unsafe.length} more would need --unsafe-fixes.` : "";
     return {
       why: `${opening} ${count(safe.length, "finding")}; a backup is made first.${rest}`,
-      command: sameAgain(context, report, []),
+      command: sameAgain(context, []),
     };
   }
   if (unsafe.length === 0) return undefined;
   const opening = unsafe.some(isError) ? "What is left needs" : "Only warnings are left. They need";
   const why = `${opening} repairs that remove or invent visible content. Add --dry-run to see them first:`;
-  return { why, command: sameAgain(context, report, ["--unsafe-fixes"]) };
+  return { why, command: sameAgain(context, ["--unsafe-fixes"]) };
 }
 
 function steps(report: Report, context: ReportContext): Step[] {
@@ -77,9 +90,7 @@ function steps(report: Report, context: ReportContext): Step[] {
   const stuck = report.sessions.filter(({ findings }) =>
     findings.some(({ severity, fix, fixed }) => severity === "error" && !fix && !fixed),
   );
-  const needsStrip = stuck.filter(({ findings }) =>
-    findings.some(({ message, fixed }) => !fixed && message.endsWith("run strip")),
-  );
+  const needsStrip = stuck.filter(({ findings }) => findings.some(({ cure, fixed }) => !fixed && cure === "strip"));
   if (context.command !== "strip" && needsStrip[0]) {
     const others = needsStrip.length > 1 ? ` (do the same for the ${needsStrip.length - 1} others)` : "";
     const why = `Only the server knows which item it refused. Remove all reasoning and item IDs, and keep the conversation${others}:`;

@@ -12,7 +12,7 @@ export interface OpenFinding {
   text: string;
 }
 
-function textOf({ message, row }: Finding, { id }: SessionReport): string {
+function annotationText({ message, row }: Finding, { id }: SessionReport): string {
   return row === undefined ? message : `${message} (session ${id}, row ${row})`;
 }
 
@@ -24,7 +24,7 @@ export function openFindings({ sessions }: Report): OpenFinding[] {
       .map((finding) => ({
         finding,
         path: checkoutPath(finding.path ?? session.path),
-        text: textOf(finding, session),
+        text: annotationText(finding, session),
       })),
   );
 }

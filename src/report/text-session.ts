@@ -69,7 +69,7 @@ function ruleLines(findings: readonly Finding[], path: string, context: ReportCo
   const tally = (first.severity === "error" ? paint.red : paint.yellow)(count(findings.length, first.severity));
   const isFixed = findings.every(({ fixed }) => fixed);
   const shown = isDryRun || detail === "verbose" ? findings : findings.slice(0, isFixed ? 1 : FINDINGS_SHOWN);
-  const dormancy = first.severity === "warning" ? "; no harm as things stand" : "";
+  const dormancy = first.severity === "warning" ? "; it stops no turn as things stand" : "";
   return [
     "",
     `  ${paint.bold(first.rule)}: ${tally}, ${repairWord(findings)}`,

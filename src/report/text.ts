@@ -2,7 +2,7 @@ import type { Report, SessionReport } from "../engine/result.ts";
 import { METRIC_NAMES } from "../replay/metrics.ts";
 import type { ReportContext, Reporter } from "./context.ts";
 import { printable } from "./escape.ts";
-import { count, fill, groupBy, reasonLines, toText, wrap } from "./layout.ts";
+import { count, fill, groupBy, isInDatabase, reasonLines, toText, wrap } from "./layout.ts";
 import { nextStepLines } from "./next-step.ts";
 import { sessionLines, statusWord } from "./text-session.ts";
 
@@ -14,8 +14,8 @@ const STATUS_ORDER = ["unsafe", "repaired", "dormant", "healthy"] as const;
 const urgency = ({ refusal, status }: SessionReport): number => (refusal ? -1 : STATUS_ORDER.indexOf(status));
 
 function briefLine(session: SessionReport, context: ReportContext): string {
-  const { path, id, format, findings } = session;
-  const name = printable(format.endsWith("-sqlite") ? `${path} ${id}` : path);
+  const { path, id, findings } = session;
+  const name = printable(isInDatabase(session) ? `${path} ${id}` : path);
   return `${statusWord(session, context)}  ${name}  ${findings.length > 0 ? count(findings.length, "finding") : "has a note"}`;
 }
 
@@ -47,7 +47,8 @@ function summaryLines({ totals, sessions }: Report, width: number): string[] {
   const statuses = STATUS_ORDER.flatMap((status) =>
     byStatus.has(status) ? [`${byStatus.get(status)?.length} ${status}`] : [],
   );
-  if (sessions.length < totals.sessions) statuses.push(`${totals.sessions - sessions.length} with no refusal`);
+  if (sessions.length < totals.sessions)
+    statuses.push(`${totals.sessions - sessions.length} with no refusal to repair`);
   const found = [count(totals.errors, "error"), count(totals.warnings, "warning")];
   for (const name of ["fixed", "skipped", "failed"] as const)
     if (totals[name] > 0) found.push(`${totals[name]} ${name}`);

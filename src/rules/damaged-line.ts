@@ -18,5 +18,5 @@ export const LINE_DAMAGE = {
     action: "put each record on its own line",
   },
   split: { message: "a record is split by raw newlines", safety: "safe", action: "rejoin the record" },
-  torn: { message: "line holds a torn record", safety: "unsafe", action: "remove the torn record" },
+  torn: { message: "line is torn, or is not JSON", safety: "unsafe", action: "remove the torn record" },
 } as const satisfies Record<string, { message: string; safety: Safety; action: string }>;

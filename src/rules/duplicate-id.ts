@@ -1,6 +1,6 @@
 import { type Change, replaceId } from "../replay/change.ts";
 import { deriveId } from "../replay/ids.ts";
-import { isLive, type ReplayItem } from "../replay/item.ts";
+import { isLive, ownsId, type ReplayItem } from "../replay/item.ts";
 import { isCall, isReasoning, typeLabel } from "../replay/item-types.ts";
 import { repeatedIds } from "../replay/metrics.ts";
 import { type Fix, type Problem, problem, type Rule, safeFix } from "./rule.ts";
@@ -10,15 +10,16 @@ function fixFor(view: View, item: ReplayItem, first: ReplayItem, occurrence: num
   if (isReasoning(item)) return safeFix({ item, drop: true });
   const sharesCallId = isCall(item) && item.callId === first.callId;
   const isStoredTwice = sharesCallId && item.response === first.response && view.outputsOf(item).length === 0;
-  if (isStoredTwice && view.replay.canDropCalls) return safeFix({ item, drop: true });
+  const saysTheSame = item.quirks.callDigest !== undefined && item.quirks.callDigest === first.quirks.callDigest;
+  if (isStoredTwice && saysTheSame) return safeFix({ item, drop: true });
 
   const salt = view.replay.saltOf?.(item) ?? `#${occurrence}`;
   const newId = replaceId(item, view.replay.followerIds, salt);
-  if (!newId && item.quirks.idPrefixOnCallId === undefined) return undefined;
+  if (!newId && ownsId(item)) return undefined;
   const changes: Change[] = newId ? [newId] : [];
   // In a fragment the output may be elsewhere, and could not follow.
   if (sharesCallId && !view.replay.isFragment)
-    changes.push(...view.renameCall(item, deriveId("call", `${item.callId}${salt}`)));
+    changes.push(...(view.renameCall(item, deriveId("call", `${item.callId}${salt}`)) ?? []));
   return { safety: "safe", changes };
 }
 
@@ -39,7 +40,7 @@ export const duplicateId: Rule = {
     "An item ID that an earlier item of the same replay has. As a warning: parts of one message that older hosts would give the same made-up ID.",
   why: "The endpoint refuses a request in which two items have one ID. Relays that emit an item twice, or number items from zero on each turn, cause it.",
   repair:
-    "Keeps the first. Later reasoning is dropped, and so is a call stored twice with one output; any other item gets a new ID or none. Holding back another model's thinking depends on the next model, so that repair is unsafe.",
+    "Keeps the first. Later reasoning is dropped, and so is a second, identical copy of a call that has one output; any other item gets a new ID or none. Holding back another model's thinking depends on the next model, so that repair is unsafe.",
   *check(view) {
     const judged = view.sent.filter((item) => !item.isForeign && isLive(item.idExposure));
     const occurrences = new Map<ReplayItem, number>();

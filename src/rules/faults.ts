@@ -1,6 +1,7 @@
 // The ways in which an endpoint or a host words a refusal, and the rules behind each.
+
 import { isDerivedId } from "../replay/ids.ts";
-import { hasId, type ReplayItem } from "../replay/item.ts";
+import { hasId, ownsId, type ReplayItem } from "../replay/item.ts";
 import { isReasoning } from "../replay/item-types.ts";
 import type { RuleName } from "./rule.ts";
 
@@ -21,7 +22,7 @@ export interface Fault {
 }
 
 function hasIssuedId(item: ReplayItem): boolean {
-  const isOwn = hasId(item) && item.quirks.idPrefixOnCallId === undefined && item.idEdit !== "none";
+  const isOwn = hasId(item) && ownsId(item) && item.idEdit !== "none";
   return item.isModelOutput && isOwn && !isDerivedId(item.id);
 }
 

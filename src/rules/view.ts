@@ -1,5 +1,5 @@
 import type { Change } from "../replay/change.ts";
-import { isLive, type Replay, type ReplayItem, type Target } from "../replay/item.ts";
+import { isLive, ownsId, type Replay, type ReplayItem, type Target } from "../replay/item.ts";
 import type { Refusal } from "./refusal.ts";
 
 export interface Evidence {
@@ -33,7 +33,7 @@ export class View {
       }
       if (item.isForeign || !isLive(item.exposure)) continue;
       this.judged.push(item);
-      if (isLive(item.idExposure) && item.quirks.idPrefixOnCallId === undefined) this.idBearers.push(item);
+      if (isLive(item.idExposure) && ownsId(item)) this.idBearers.push(item);
     }
   }
 
@@ -53,9 +53,11 @@ export class View {
     return this.outputsOf(call).some((output) => output.exposure === "sent");
   }
 
-  renameCall(call: ReplayItem, callId: string): Change[] {
+  /** Undefined if the call or one of its outputs cannot take the new ID. */
+  renameCall(call: ReplayItem, callId: string): Change[] | undefined {
     // An output that names the call by its item ID is not concerned.
     const outputs = this.outputsOf(call).filter((output) => output.callId === call.callId || output.callId !== call.id);
-    return [call, ...outputs].map((item) => ({ item, callId }));
+    const items = [call, ...outputs];
+    return items.some(({ quirks }) => quirks.hasNoRoomForCallId) ? undefined : items.map((item) => ({ item, callId }));
   }
 }

@@ -67,6 +67,7 @@ export class SessionFiles {
 
 function whyNotJson(bytes: Buffer): string {
   const start = skipSpace(bytes, 0);
+  if (start === bytes.length) return "it is empty";
   if (!"{[".includes(bytes.toString("latin1", start, start + 1))) return "it does not begin with { or [";
   const end = endOfValue(bytes, start);
   if (end > bytes.length) return "it ends in the middle of a value";

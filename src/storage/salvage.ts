@@ -23,6 +23,7 @@ export interface Salvaged {
   bytes: Buffer;
 }
 
+const MAX_SPLIT_LINES = 2000;
 const MAX_REJOIN_TRIES = 64;
 
 export function rejoined(bytes: Buffer): Buffer {
@@ -59,7 +60,9 @@ function rejoin(run: Line[], from: number): (Salvaged & { lineCount: number }) |
   if (first?.bytes[skipSpace(first.bytes, 0)] !== 0x7b) return undefined;
   const parts = [first.bytes];
   let tries = 0;
-  for (const line of run.slice(from + 1)) {
+  for (const line of run.slice(from + 1, from + MAX_SPLIT_LINES)) {
+    // Inside a string that quote would be escaped, so this is another record.
+    if (line.bytes[0] === 0x7b && line.bytes[1] === 0x22) break;
     parts.push(Buffer.from("\\n"), line.bytes);
     if (line.bytes[trimmedEnd(line.bytes, line.bytes.length) - 1] !== 0x7d) continue;
     const bytes = Buffer.concat(parts);

@@ -65,3 +65,35 @@ test.each([
   ]);
   expect(fs.readFileSync(path)).toEqual(before);
 });
+
+test("a call whose item ID is also its call ID keeps the call ID", async () => {
+  const space = workspace();
+  const generatedItems = [{ type: "reasoning", id: longId() }, call("call_1", "call_1")].map((rawItem) => ({
+    rawItem,
+  }));
+  const context = { approvals: { read: { rejected: ["call_1"] } } };
+  const path = space.write("a.json", { $schemaVersion: "1.22", originalInput: "hello", generatedItems, context });
+  await space.fix();
+  expect(readJson(path)).toMatchObject({
+    context,
+    generatedItems: [{ rawItem: call("call_1", `fc_${hash16("call_1")}`) }],
+  });
+});
+
+test("the calls of a Chat Completions turn are not judged, although they are saved with no ID", async () => {
+  const space = workspace();
+  const message = { type: "message", id: "FAKE_ID", role: "assistant", content: [] };
+  space.write("a.json", [message, call(longId()), result(longId()), message]);
+  expect((await space.scan()).sessions[0].status).toBe("healthy");
+});
+
+test("dropped reasoning takes its merged repeat along", async () => {
+  const space = workspace();
+  const [user, reasoning] = [
+    { type: "message", role: "user", content: "hello" },
+    { type: "reasoning", id: "rs_1", providerData: {} },
+  ];
+  const path = space.write("a.json", [user, reasoning, user, reasoning, user]);
+  expect((await space.fix()).failed).toEqual([]);
+  expect(readJson(path)).toEqual([user, user, user]);
+});

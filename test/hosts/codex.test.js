@@ -91,15 +91,15 @@ test.each([
   expect((await fixed([stored])).lines[1].payload).toEqual({ ...stored, id: undefined });
 });
 
-test("an empty call_id takes the room of the item's ID; with no room, nothing is written", async () => {
+test("an empty call_id takes the room of the item's ID; with no room, it is only reported", async () => {
   const { lines } = await fixed([
     item.call("", `fc_${"a".repeat(20)}`),
     { ...item.output(""), id: `fco_${"a".repeat(20)}` },
   ]);
   expect(lines[1].payload.call_id).toMatch(/^call_[0-9a-f]{16}$/);
   expect(lines[2].payload).toEqual(item.output(lines[1].payload.call_id));
-  const { report } = await fixed([item.call(""), item.output("")]);
-  expect(report).toMatchObject({ totals: { fixed: 0 }, failed: [{ reason: expect.stringContaining("does not fit") }] });
+  const { report } = await fixed([item.call(""), item.output(""), item.call(LONG), item.output(LONG)]);
+  expect(report).toMatchObject({ failed: [], sessions: [{ findings: [{ fix: null }, { fixed: true }] }] });
 });
 
 test("the early layout, with bare items, is read as Codex's", async () => {
@@ -209,4 +209,16 @@ test.skipIf(IS_LINUX)("where open files cannot be seen, a lock file stops the wr
   space.write(codex.name(), codex.rollout([item.reasoning(LONG), item.message("msg_1")]));
   space.write(`thread-writer-locks/${codex.THREAD}.lock`, "");
   expect((await space.fix()).failed[0].reason).toContain("Codex may hold");
+});
+
+test("an item of an unknown type follows its reasoning, and is said to be unchecked", async () => {
+  const { report } = await fixed([
+    item.reasoning("rs_1"),
+    { type: "browser_call", id: LONG },
+    item.user(),
+    { type: "ghost_snapshot" },
+  ]);
+  expect(report.sessions).toMatchObject([
+    { status: "healthy", notes: [expect.stringMatching(/^Not fully checked: line 3 has/)] },
+  ]);
 });

@@ -107,3 +107,12 @@ test("the lock of a live process stops the write", async () => {
   await host.stop();
   expect((await space.fix()).totals.fixed).toBe(1);
 });
+
+test("a different request under the same ID is renamed, not removed", async () => {
+  const toolRequests = ["view", "edit"].map((name) => ({ toolCallId: "call_1", name }));
+  const { events } = await fixed([copilot.message([], { toolRequests }), copilot.result("call_1")]);
+  expect(events[1].data.toolRequests).toEqual([
+    toolRequests[0],
+    { toolCallId: `call_${hash16("call_1#2")}`, name: "edit" },
+  ]);
+});

@@ -150,3 +150,21 @@ test("without a driver the database fails, and the files are still scanned", () 
     failed: [{ reason: expect.stringContaining("no SQLite driver") }],
   });
 });
+
+test("undo refuses if a later row answers a call that was changed", async () => {
+  const space = workspace();
+  const [path] = space.copy(OPENCLAW);
+  await execute(
+    path,
+    "DELETE FROM session_transcript_active_events WHERE event_seq > 5; DELETE FROM transcript_events WHERE seq > 5",
+  );
+  await space.fix();
+  await execute(
+    path,
+    `INSERT INTO transcript_events (session_id, seq, created_at, event_json)
+     SELECT session_id, 6, 1, json_object('type', 'message', 'id', 'later', 'parentId', event_json ->> 'id',
+       'message', json_object('role', 'toolResult', 'toolCallId', event_json ->> '$.message.content[1].id'))
+     FROM transcript_events WHERE seq = 5`,
+  );
+  expect((await space.undo()).failed[0].reason).toContain("later turn answers");
+});

@@ -97,3 +97,16 @@ test("its write lock stops a repair", async () => {
   fs.writeFileSync(join(dirname(path), `.${basename(path)}.lock`), `${pid}:1798186393865`);
   expect((await space.fix()).failed[0].reason).toContain(`process ${pid}`);
 });
+
+test("a second output in a remote compaction, which the host drops, is kept", async () => {
+  const space = workspace();
+  const remote = {
+    provider: "github-copilot",
+    replacementHistory: [item.call("a"), item.output("a"), item.output("a")],
+  };
+  space.write(
+    "a.jsonl",
+    pi.session([pi.assistant([pi.text()]), { type: "compaction", preserveData: { openaiRemoteCompaction: remote } }]),
+  );
+  expect(findingsOf(await space.scan())).toEqual([]);
+});

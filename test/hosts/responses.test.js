@@ -117,3 +117,10 @@ test("removing an orphan and adding an output wait for --unsafe-fixes", async ()
     ...items.slice(3),
   ]);
 });
+
+test("of two calls with the same IDs, only an identical one is removed", async () => {
+  const read = item.call("call_0", "fc_0");
+  expect((await fixed([read, read, item.output("call_0")])).result).toEqual([read, item.output("call_0")]);
+  const { result } = await fixed([read, { ...read, name: "write" }, item.output("call_0")]);
+  expect(result).toEqual([read, { ...item.call(`call_${hash16("call_0#2")}`), name: "write" }, item.output("call_0")]);
+});

@@ -54,12 +54,15 @@ export function runStateEdits(
 
   const newIds = unanimous(items, changes, "id");
   const newCallIds = unanimous(items, changes, "callId");
+  const callIds = new Set(items.map(({ callId }) => callId));
   for (const node of walk(state, (each) => !isApplicationData(each))) {
     const { key, value, parent } = node;
     const newKey = !Array.isArray(parent?.value) && newCallIds.get(key);
     if (newKey) edits.push({ op: "renameKey", pointer: pointerOf(node), key: newKey });
     const newValue =
-      key === "id" && newIds.has(value) ? newIds.get(value) : (newCallIds.get(value) ?? newIds.get(value) ?? undefined);
+      key === "id" && newIds.has(value)
+        ? newIds.get(value)
+        : ((callIds.has(value) ? newCallIds : newIds).get(value) ?? undefined);
     if (newValue !== undefined && !CONVERSATION_KEYS.has(key)) edits.push(setOrRemove(pointerOf(node), newValue));
     if (typeof value === "number" && (POSITION_KEYS.has(key) || parent?.key === "interruptionGeneratedItemIndexes")) {
       const shift = droppedPositions.filter((position) => position < value).length;

@@ -1,5 +1,6 @@
-import { numbered } from "../../replay/item.ts";
+import { isOverlong, numbered } from "../../replay/item.ts";
 import { isCall } from "../../replay/item-types.ts";
+import { repeatedIds } from "../../replay/metrics.ts";
 import { numberResponses, pairCalls } from "../../replay/pairing.ts";
 import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../storage/json/value.ts";
 import { walk } from "../../storage/json/walk.ts";
@@ -8,7 +9,7 @@ import { type StoredSession, storedReplay } from "../host.ts";
 import type { ListItem } from "../responses/item-list.ts";
 import { idFromName } from "../responses/lines.ts";
 import { runStateEdits } from "./run-state-edits.ts";
-import { sdkItem } from "./sdk-item.ts";
+import { sdkItem, spreadForeignness } from "./sdk-item.ts";
 
 const NEWEST_MINOR_VERSION = 22;
 
@@ -50,23 +51,21 @@ function whyReadOnly(state: JsonObject, items: readonly ListItem[]): string | un
   if (Object.keys(fieldsOf(state.pendingAgentToolRuns)).length > 0) return "it has nested agent runs pending";
 
   const calls = items.filter(isCall);
-  const isBad = (id: unknown): boolean => typeof id !== "string" || id === "" || id.length > 64;
-  const badCallIds = new Set(calls.map(({ callId }) => callId).filter(isBad));
-  for (const { key, value } of badCallIds.size > 0 ? walk(state) : [])
-    if ((key === "callerId" || key === "caller_id") && badCallIds.has(value))
+  const overlong = new Set<unknown>(calls.map(({ callId }) => callId).filter(isOverlong));
+  for (const { key, value } of overlong.size > 0 ? walk(state) : [])
+    if ((key === "callerId" || key === "caller_id") && overlong.has(value))
       return "a caller names a call that needs a new ID";
-  const isAmbiguous = (call: ListItem): boolean =>
-    !call.callId ||
-    calls.some((other) => other !== call && other.callId === call.callId && call.id && other.id === call.id);
-  if (calls.some((call) => call.pointer.startsWith("/generatedItems/") && isAmbiguous(call)))
-    return "its approvals cannot tell its calls apart";
-  return undefined;
+  const repeats = repeatedIds(calls);
+  const isAmbiguous = (call: ListItem): boolean => !call.callId || repeats.get(call)?.callId === call.callId;
+  const generated = calls.filter(({ pointer }) => pointer.startsWith("/generatedItems/"));
+  return generated.some(isAmbiguous) ? "its approvals cannot tell its calls apart" : undefined;
 }
 
 export function readRunState(state: JsonObject, record: RecordRef): StoredSession {
   const items = numbered(nextRequest(state, record));
   numberResponses(items);
   pairCalls(items);
+  spreadForeignness(items);
   const isFragment = Boolean(state.conversationId || state.previousResponseId);
   const replay = { items, isFragment, followerIds: "rewrite", orphanRepair: "none" } as const;
   return {

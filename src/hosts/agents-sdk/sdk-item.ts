@@ -1,5 +1,5 @@
 import { createItem } from "../../replay/item.ts";
-import { fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
+import { fieldsOf, isObject, type JsonObject, textOf } from "../../storage/json/value.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import { type ListItem, type ListSource, RAW_ENDPOINT } from "../responses/item-list.ts";
 import { wireFields, withOptionalId } from "../responses/wire-item.ts";
@@ -38,7 +38,13 @@ export function sdkItem(value: JsonObject, record: RecordRef, pointer: string): 
   const idKey = sendsInnerId ? "providerData/id" : "id";
   // The SDK drops a call that has no result, and can be set to save reasoning without IDs.
   const item = createItem({ ...withOptionalId(fields), idKey, callIdKey, needsNoOutput: true }, source);
-  // Chat Completions models get a stand-in ID from the SDK, the same on every item.
-  item.isForeign = value.id === "FAKE_ID" || (typeof value.id === "string" && value.id.startsWith("chatcmpl-"));
+  // Chat Completions models get a stand-in ID from the SDK, and their calls keep a `function`.
+  item.isForeign = /^(FAKE_ID$|chatcmpl-)/.test(textOf(value.id) ?? "") || isObject(data.function);
   return item;
+}
+
+/** The SDK saves calls without their ID, so one item of a response must speak for all, and for their results. */
+export function spreadForeignness(items: readonly ListItem[]): void {
+  const foreign = new Set(items.filter(({ isForeign }) => isForeign).map(({ response }) => response));
+  for (const item of items) item.isForeign = foreign.has((item.answers ?? item).response);
 }

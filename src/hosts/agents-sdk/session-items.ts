@@ -1,7 +1,9 @@
-import { isCall, isOutput } from "../../replay/item-types.ts";
+import type { Change } from "../../replay/change.ts";
+import { isCall, isOutput, isReasoning } from "../../replay/item-types.ts";
 import { pairCalls } from "../../replay/pairing.ts";
 import type { StoredReplay } from "../host.ts";
 import { type ListItem, listReplay } from "../responses/item-list.ts";
+import { spreadForeignness } from "./sdk-item.ts";
 
 /** Marks what the SDK leaves out when it loads a session. Those items are repaired along with the ones it sends. */
 function markUnsent(items: readonly ListItem[]): void {
@@ -15,8 +17,18 @@ function markUnsent(items: readonly ListItem[]): void {
   }
 }
 
+/** Once reasoning is dropped, the SDK would send the repeat that it had merged into it, so that goes too. */
+function withRepeats(items: readonly ListItem[], changes: readonly Change[]): Change[] {
+  const dropped = changes.filter(({ drop, item }) => drop && isReasoning(item) && item.id && item.exposure === "sent");
+  const ids = new Set(dropped.map(({ item }) => item.id));
+  const repeats = items.filter((item) => isReasoning(item) && item.exposure === "dormant" && ids.has(item.id));
+  return [...changes, ...repeats.map((item) => ({ item, drop: true }))];
+}
+
 export function sessionReplay(items: ListItem[]): StoredReplay {
   markUnsent(items);
   pairCalls(items.filter(({ exposure }) => exposure === "dormant"));
-  return listReplay(items, { followerIds: "rewrite" });
+  const replay = listReplay(items, { followerIds: "rewrite" });
+  spreadForeignness(items);
+  return { ...replay, editsFor: (changes) => replay.editsFor(withRepeats(items, changes)) };
 }

@@ -2,7 +2,7 @@ import type { Change } from "../../replay/change.ts";
 import type { JsonEdit } from "../../storage/json/edit.ts";
 import type { RecordEdit } from "../../storage/record.ts";
 import { idEdits } from "../responses/wire-item.ts";
-import type { CodexItem } from "./history.ts";
+import type { CodexItem } from "./item.ts";
 
 /** A line cannot be removed or blanked, so it becomes an event that says nothing, with its timestamp and ordinal. */
 const TO_FILLER: JsonEdit[] = [

@@ -1,26 +1,15 @@
 // Plays a rollout's lines, as Codex does on resume.
 import { endpointOf } from "../../replay/endpoint.ts";
-import { createItem, type Endpoint, type Exposure } from "../../replay/item.ts";
-import { isKnownType, typeInfo } from "../../replay/item-types.ts";
-import { numberResponses, pairCalls } from "../../replay/pairing.ts";
+import type { Endpoint } from "../../replay/item.ts";
+import { leaveOutUnpaired, numberResponses, pairCalls } from "../../replay/pairing.ts";
 import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../storage/json/value.ts";
 import type { RecordRef } from "../../storage/record.ts";
-import type { RecordedError, Sourced } from "../host.ts";
-import { wireFields, withOptionalId } from "../responses/wire-item.ts";
+import type { RecordedError } from "../host.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
-
-export interface CodexSource {
-  record: RecordRef;
-  form: "line" | "bare-line" | "compacted" | "compacted-with-metadata";
-  startsTurn: boolean;
-}
-
-export type CodexItem = Sourced<CodexSource>;
+import { type CodexItem, type CodexSource, rolloutItem } from "./item.ts";
 
 const UNSENT_TYPES = new Set<unknown>(["session_meta", "turn_context", "world_state", "token_usage_record"]);
-/** Codex puts its own context into user messages, and a rollback does not count those as turns. */
-const HOST_CONTEXT =
-  /^\s*(<(environment_context|user_instructions|turn_aborted|user_shell_command|skill|subagent_notification)>|# AGENTS\.md)/;
+const UNSENT_ITEMS = new Set<unknown>(["ghost_snapshot", "other"]);
 const isEarlyBookkeeping = (value: JsonObject): boolean =>
   "record_type" in value || (!("type" in value) && "timestamp" in value);
 
@@ -56,39 +45,22 @@ export class History {
   finish(): CodexItem[] {
     numberResponses(this.items);
     pairCalls(this.items);
-    const linked = this.#live.map((item) => item.answers);
-    // On the live path, calls that were compacted away or rolled back answer for nothing.
-    pairCalls(this.#live);
-    for (const [index, item] of this.#live.entries()) {
-      if (item.callId === undefined || item.callId === null || !typeInfo(item.type).output || item.answers) continue;
-      item.exposure = "absent";
-      item.answers = linked[index];
-    }
+    leaveOutUnpaired(this.#live);
     return this.items;
   }
 
   #itemOnLine(value: JsonObject, record: RecordRef): CodexItem | undefined {
     if (value.type === "response_item") return this.#add(fieldsOf(value.payload), record, "/payload", "line");
     // In the early layout a line is the item itself.
-    if (!("payload" in value)) return this.#add(value, record, "", "bare-line");
+    if (!("payload" in value) && typeof value.type === "string") return this.#add(value, record, "", "bare-line");
     this.unknown.add(value, record);
     return undefined;
   }
 
   #add(value: JsonObject, record: RecordRef, pointer: string, form: CodexSource["form"]): CodexItem | undefined {
-    if (!isKnownType(textOf(value.type) ?? "")) {
-      this.unknown.add(value, record);
-      return undefined;
-    }
-    const fields = wireFields(value, record, pointer, this.#endpoint);
-    const { id, type } = fields;
-    const firstText = textOf(fieldsOf(elementsOf(value.content)[0]).text) ?? "";
-    const startsTurn = value.role === "user" && !HOST_CONTEXT.test(firstText);
-    const item = createItem({ ...withOptionalId(fields), needsNoOutput: true }, { record, form, startsTurn });
-    item.idExposure = idExposure(id, type);
-    // A new ID must fit in the old one's bytes; removing one always does.
-    const fitsHash = typeof id === "string" && id.length >= `${typeInfo(type).prefix}_`.length + 16;
-    if (type !== "reasoning") item.idEdit = fitsHash && !type.endsWith("compaction") ? "either" : "remove";
+    if (UNSENT_ITEMS.has(value.type)) return undefined;
+    const item = rolloutItem(value, { record, form }, pointer, this.#endpoint);
+    if (item.isForeign) this.unknown.addItem(record);
     this.items.push(item);
     return item;
   }
@@ -122,11 +94,4 @@ export class History {
   #retire(items: readonly CodexItem[]): void {
     for (const item of items) item.exposure = "dormant";
   }
-}
-
-/** Codex sends only an ID with text on both sides of its first underscore. One that is no string costs the line. */
-function idExposure(id: unknown, type: string): Exposure {
-  if (typeof id !== "string") return type === "reasoning" ? "withheld" : "sent";
-  const underscore = id.indexOf("_");
-  return underscore > 0 && underscore < id.length - 1 ? "sent" : "withheld";
 }

@@ -31,15 +31,19 @@ function indexRollouts(folders: string[], recursive: boolean): Map<string, strin
   return byId;
 }
 
-let lastIndex: { key: string; byId: Map<string, string> } | undefined;
+/** Listing the home folder again for each of thousands of forks would take minutes. */
+const INDEX_LIFE_MS = 2000;
+let lastIndex: { key: string; takenAt: number; byId: Map<string, string> } | undefined;
 
 export function findRollout(id: string, near: string): string | undefined {
   const home = homeOf(near);
   const folders = home ? STORE_FOLDERS.map((name) => join(home, name)) : [dirname(resolve(near))];
-  const known = lastIndex?.key === folders.join() ? lastIndex.byId.get(id) : undefined;
-  if (known && !known.endsWith(".zst") && fs.existsSync(known)) return known;
-  lastIndex = { key: folders.join(), byId: indexRollouts(folders, home !== undefined) };
-  return lastIndex.byId.get(id);
+  const key = folders.join();
+  const known = lastIndex?.byId.get(id);
+  const isCurrent =
+    lastIndex?.key === key && Date.now() - lastIndex.takenAt < INDEX_LIFE_MS && (!known || fs.existsSync(known));
+  if (!isCurrent) lastIndex = { key, byId: indexRollouts(folders, home !== undefined), takenAt: Date.now() };
+  return lastIndex?.byId.get(id);
 }
 
 export function rolloutUser(path: string, threadId: string): string | undefined {

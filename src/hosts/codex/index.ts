@@ -1,6 +1,6 @@
 import { basename, join } from "node:path";
 import type { Host } from "../host.ts";
-import { holdsAny, inHome, pathFromEnv } from "../locations.ts";
+import { holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
 import { rolloutUser, STORE_FOLDERS } from "./home.ts";
 import { readRollout } from "./rollout.ts";
 
@@ -11,8 +11,10 @@ export const codex: Host = {
   readLines: readRollout,
   defaultStores: () => STORE_FOLDERS.map((name) => join(pathFromEnv("CODEX_HOME") ?? inHome(".codex"), name)),
   sessionEntries(folder, names) {
-    if (holdsAny(names, ...STORE_FOLDERS) && (basename(folder) === ".codex" || holdsAny(names, ...HOME_MARKS)))
-      return STORE_FOLDERS;
+    const hasRollouts = (): boolean =>
+      STORE_FOLDERS.flatMap((name) => namesIn(join(folder, name))).some((name) => /^(\d{4}$|rollout-)/.test(name));
+    const isHome = basename(folder) === ".codex" || (holdsAny(names, ...HOME_MARKS) && hasRollouts());
+    if (isHome && holdsAny(names, ...STORE_FOLDERS)) return STORE_FOLDERS;
     // Where a rollout exists in both forms, Codex uses the plain one.
     const current = [...names].filter(
       (name) => !(/^rollout-.*\.zst$/.test(name) && names.has(name.slice(0, -".zst".length))),

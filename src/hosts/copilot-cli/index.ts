@@ -22,7 +22,7 @@ function readEvents(file: LinesFile, replaysReasoning: boolean): StoredSession |
   // Only the last resume tells, and it rarely says so.
   if (log.keepsReasoning && !replaysReasoning) return readEvents(file, true);
 
-  const traits = { followerIds: "rewrite", orphanRepair: "none", canAddOutputs: true, canDropCalls: true } as const;
+  const traits = { followerIds: "rewrite", orphanRepair: "none", canAddOutputs: true, leadingItems: 0 } as const;
   return {
     id,
     replays: [storedReplay({ ...traits, items: numbered(log.items) }, (changes) => eventEdits(log, changes))],

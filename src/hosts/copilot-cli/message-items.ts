@@ -4,7 +4,7 @@ import { createItem, type ItemFields } from "../../replay/item.ts";
 import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../storage/json/value.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { Sourced } from "../host.ts";
-import { nameQuirks, wireFields, withOptionalId } from "../responses/wire-item.ts";
+import { callDigest, nameQuirks, wireFields, withOptionalId } from "../responses/wire-item.ts";
 import { RESPONSES_PROVIDER } from "./route.ts";
 
 export interface EventSource {
@@ -75,7 +75,7 @@ function callItem(request: JsonObject, record: RecordRef, pointer: string): Even
     idKey: "toolCallId",
     callId,
     callIdKey: "toolCallId",
-    quirks: { ...nameQuirks(request.name), idPrefixOnCallId },
+    quirks: { ...nameQuirks(request.name), idPrefixOnCallId, callDigest: callDigest(request) },
   };
   return createItem(fields, {
     record,

@@ -6,8 +6,9 @@ import { attempt } from "../../storage/errors.ts";
 import { describeProcess, holderOf, isRunning } from "../../storage/processes.ts";
 import type { Host } from "../host.ts";
 import { holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
-import { type Dialect, isHeader, isTitleLine } from "../pi/dialect.ts";
+import type { Dialect } from "../pi/dialect.ts";
 import type { PiItem } from "../pi/entry.ts";
+import { isHeader, isTitleLine } from "../pi/marks.ts";
 import { readTranscriptFile } from "../pi/read-file.ts";
 import { readRawItems } from "./payload.ts";
 
@@ -59,7 +60,9 @@ export const ohMyPi: Host = {
     return flat ? [flat] : agentFolders().map((folder) => join(folder, "sessions"));
   },
   sessionEntries(folder, names) {
-    if (names.has("sessions") && holdsAny(names, "agent.db", "blobs", "config.yml", "models.yml")) return ["sessions"];
+    const isAgentFolder =
+      names.has("agent.db") || (basename(folder) === "agent" && holdsAny(names, "blobs", "config.yml", "models.yml"));
+    if (names.has("sessions") && isAgentFolder) return ["sessions"];
     return basename(folder) === ".omp" && holdsAny(names, "agent", "profiles") ? ["agent", "profiles"] : undefined;
   },
   isSideFile: (name) => /^__advisor.*\.jsonl$/i.test(name),

@@ -3,7 +3,7 @@
 import { endpointOf } from "../../replay/endpoint.ts";
 import { addQuirks, createItem } from "../../replay/item.ts";
 import { isCall, isReasoning } from "../../replay/item-types.ts";
-import { numberResponses, pairCalls } from "../../replay/pairing.ts";
+import { leaveOutUnpaired, numberResponses, pairCalls } from "../../replay/pairing.ts";
 import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../storage/json/value.ts";
 import { type Entry, type PiItem, piSource } from "../pi/entry.ts";
 import { wireFields, withOptionalId } from "../responses/wire-item.ts";
@@ -58,7 +58,7 @@ function readRemoteCompaction(entry: Entry, remote: JsonObject): void {
     if (item.id === fieldsOf(remote.compactionItem).id) item.source.copies = [`${pointer}/compactionItem`];
   }
   // Outputs without a call are dropped or reworded by the host, and have no entry to be set aside in.
-  for (const item of items) if (item.callId !== undefined && !isCall(item) && !item.answers) item.exposure = "absent";
+  leaveOutUnpaired(items);
   entry.items = entry.items.concat(items);
 }
 

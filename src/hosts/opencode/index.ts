@@ -24,8 +24,7 @@ export const opencode: Host = {
     const data = join(pathFromEnv("XDG_DATA_HOME") ?? inHome(".local", "share"), "opencode");
     const named = process.env.OPENCODE_DB;
     if (named && named !== ":memory:") return [resolve(data, named)];
-    const stores = storesAmong(namesIn(data));
-    return (stores.length === 1 ? [...new Set(["opencode.db", ...stores])] : stores).map((name) => join(data, name));
+    return [...new Set(["opencode.db", ...storesAmong(namesIn(data))])].map((name) => join(data, name));
   },
   sessionEntries(folder, names) {
     if (names.has("session") && holdsAny(names, "message", "part")) return ["session"];

@@ -1,23 +1,18 @@
-import type { Change } from "../../replay/change.ts";
 import { createItem, hasId, isOverlong, numbered } from "../../replay/item.ts";
 import { isReasoning } from "../../replay/item-types.ts";
 import { numberResponses } from "../../replay/pairing.ts";
-import type { JsonEdit } from "../../storage/json/edit.ts";
 import { fieldsOf, textOf } from "../../storage/json/value.ts";
-import type { RecordEdit } from "../../storage/record.ts";
 import { type RecordedError, type StoredSession, storedReplay } from "../host.ts";
-import { idEdits } from "../responses/wire-item.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
 import type { Conversation, Message } from "./conversation.ts";
+import { partEdits } from "./edits.ts";
 import { assistantItems, type PartItem, type PartSource } from "./part-items.ts";
 
 /** Versions before 1.1.65 send stored IDs to every provider, and reasoning as a reference. */
 function sendsAllIds(version: string | undefined): boolean {
-  const [major = 0, minor = 0, patch = 0] = /^\d+\.\d+\.\d+$/
-    .exec(version ?? "")?.[0]
-    .split(".")
-    .map(Number) ?? [2];
-  return (major - 1 || minor - 1 || patch - 65) < 0;
+  if (!version || !/^\d+\.\d+\.\d+$/.test(version)) return false;
+  const [major = 0, minor = 0, patch = 0] = version.split(".").map(Number);
+  return major === 0 || (major === 1 && (minor === 0 || (minor === 1 && patch < 65)));
 }
 
 function isSkipped({ info, parts }: Message): boolean {
@@ -81,16 +76,4 @@ export function toSession({ id, version, messages }: Conversation): StoredSessio
     unchecked: unknown.notes,
     advice: sendsLongIds ? "Upgrading opencode to 1.17.18 or later also cures overlong item IDs." : undefined,
   };
-}
-
-function partEdits(changes: readonly Change<PartItem>[]): RecordEdit[] {
-  return changes.flatMap((change) =>
-    change.item.source.parts.map(({ record, pointer }) => {
-      // The part stays, and its text with it.
-      const removals = ["itemId", "reasoningEncryptedContent"].map(
-        (key): JsonEdit => ({ op: "remove", pointer: `${pointer}/metadata/${change.item.source.namespace}/${key}` }),
-      );
-      return { record, edits: change.drop ? removals : idEdits(change) };
-    }),
-  );
 }

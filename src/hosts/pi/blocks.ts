@@ -46,8 +46,11 @@ export function blockItems(content: unknown, { entry, message, separator, unknow
     if (block.type === "text") readText(add(index, "bare-text"), block);
     else if (block.type === "toolCall") readCall(add(index, "tool-call"), block, separator);
     else if (isForeign) return;
-    else if (block.type !== "thinking") unknown.add(block, entry.ref);
-    else {
+    else if (block.type !== "thinking") {
+      unknown.add(block, entry.ref);
+      // It is not judged, but a newer host may send it as the follower of the reasoning before it.
+      Object.assign(add(index, "plain"), { type: "unknown", isForeign: true });
+    } else {
       if (block.thinkingSignature) readReasoning(add(index, "thinking"), block);
       if (!block.redacted && /\S/.test(textOf(block.thinking) ?? ""))
         entry.thinkingBlocks = entry.thinkingBlocks?.concat(index) ?? [index];

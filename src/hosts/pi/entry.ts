@@ -36,6 +36,8 @@ export interface Entry {
   kind: "assistant" | "result" | "model-change" | "compaction" | "content-edit" | "other";
   items: readonly PiItem[];
   isReplayed: boolean;
+  /** It names a parent that is not stored, although there are entries before it. */
+  hasLostParent?: boolean;
   /** For an assistant message or a model change. */
   model?: Model;
   /** For an assistant message: whether the model spoke the Responses API. */

@@ -1,8 +1,9 @@
 import { basename, join } from "node:path";
 import { textOf } from "../../storage/json/value.ts";
 import type { Host } from "../host.ts";
-import { expandHome, fieldsInFile, holdsAny, inHome, pathFromEnv } from "../locations.ts";
-import { belongsToOpenClaw, type Dialect, isHeader, marksOhMyPi, marksOpenClaw } from "./dialect.ts";
+import { expandHome, fieldsInFile, holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
+import type { Dialect } from "./dialect.ts";
+import { belongsToOpenClaw, isHeader, marksOhMyPi, marksOpenClaw } from "./marks.ts";
 import { readTranscriptFile } from "./read-file.ts";
 
 const PI: Dialect = {
@@ -23,9 +24,11 @@ export const pi: Host = {
   },
   sessionEntries(folder, names) {
     if (basename(folder) === ".pi" && names.has("agent")) return ["agent"];
-    return names.has("sessions") && holdsAny(names, "auth.json", "models.json", "settings.json")
-      ? ["sessions"]
-      : undefined;
+    if (!names.has("sessions") || !holdsAny(names, "auth.json", "models.json", "settings.json")) return undefined;
+    // Any project may have those names, so it also takes pi's own way of naming folders.
+    const isAgentFolder =
+      basename(folder) === "agent" || namesIn(join(folder, "sessions")).some((name) => /^--.*--$/.test(name));
+    return isAgentFolder ? ["sessions"] : undefined;
   },
   reminder: () => "If the session is open in pi, reopen it: pi keeps its history in memory.",
 };

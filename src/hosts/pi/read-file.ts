@@ -4,7 +4,8 @@ import { textOf } from "../../storage/json/value.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
 import type { Damage } from "../../storage/salvage.ts";
 import type { LinesFile, StoredSession } from "../host.ts";
-import { type Dialect, isHeader } from "./dialect.ts";
+import type { Dialect } from "./dialect.ts";
+import { isHeader } from "./marks.ts";
 import { pathToLeaf, toSession } from "./replay.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -26,5 +27,10 @@ export function readTranscriptFile(
     transcript.add(value, ref);
   }
   if (id === undefined) throw new StoreError("the session's header line is missing or damaged");
-  return { ...toSession(id, transcript, pathToLeaf(transcript), dialectAfter()), damages };
+  const branch = pathToLeaf(transcript);
+  const cutAt = branch[0]?.hasLostParent && branch[0].ref.line;
+  const notes = cutAt
+    ? [`Line ${cutAt} names a parent entry that is lost, so the host replays nothing from before it.`]
+    : [];
+  return { ...toSession(id, transcript, branch, dialectAfter()), damages, notes };
 }

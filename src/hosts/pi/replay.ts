@@ -1,4 +1,5 @@
 import { numbered, type ReplayItem } from "../../replay/item.ts";
+import { leaveOutUnpaired } from "../../replay/pairing.ts";
 import { type StoredSession, storedReplay } from "../host.ts";
 import type { Dialect } from "./dialect.ts";
 import { entryEdits } from "./edits.ts";
@@ -44,14 +45,6 @@ function followContentEdit(result: PiItem): void {
     ({ source, exposure }) => source.form === "tool-call" && exposure === "sent",
   );
   result.answers = standIn ?? result.answers;
-}
-
-function leaveOutUnpaired(results: readonly PiItem[]): void {
-  const answered = new Set<unknown>();
-  for (const result of results) {
-    if (result.answers?.exposure !== "sent" || answered.has(result.answers)) result.exposure = "absent";
-    answered.add(result.answers);
-  }
 }
 
 function saltOf(item: ReplayItem): string {

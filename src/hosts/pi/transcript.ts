@@ -41,6 +41,7 @@ export class Transcript {
     const parent = "parentId" in value ? this.#entry(value.parentId) : this.leaf;
     const lastAssistant = parent && takesResults(parent) ? parent : parent?.lastAssistant;
     const entry: Entry = { ref, id, parent, kind: "other", items: NO_ITEMS, isReplayed: false, lastAssistant };
+    if (!parent && typeof value.parentId === "string" && this.#latestAssistant) entry.hasLostParent = true;
     this.#read(entry, value);
     this.#dialect.extend?.(entry, value);
     this.#byId.set(id, entry);

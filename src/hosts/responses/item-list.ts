@@ -1,12 +1,14 @@
 // A list of raw items, whatever holds it: an array in a document, or the lines of a file.
+
 import { type Change, UNKNOWN_RESULT } from "../../replay/change.ts";
-import { createItem, type ItemFields, numbered, type ReplayTraits } from "../../replay/item.ts";
+import { addQuirks, createItem, type ItemFields, numbered, type ReplayTraits } from "../../replay/item.ts";
+import { typeInfo } from "../../replay/item-types.ts";
 import { numberResponses, pairCalls } from "../../replay/pairing.ts";
 import type { JsonEdit } from "../../storage/json/edit.ts";
 import { fieldsOf, isObject, type JsonObject } from "../../storage/json/value.ts";
 import type { RecordEdit, RecordRef } from "../../storage/record.ts";
 import { type Sourced, type StoredReplay, storedReplay } from "../host.ts";
-import { idEdits, wireFields } from "./wire-item.ts";
+import { callDigest, idEdits, wireFields } from "./wire-item.ts";
 
 export interface ListSource {
   record: RecordRef;
@@ -28,6 +30,7 @@ export function listItem(value: JsonObject, record: RecordRef, pointer: string):
   if (callerId !== undefined) source.callReferences = [{ pointer: "/caller/caller_id", callId: callerId }];
   if (fields.type === "local_shell_call_output")
     source.callReferences = [...(source.callReferences ?? []), { pointer: "/id", callId: value.id }];
+  if (typeInfo(fields.type).call) addQuirks(fields, { callDigest: callDigest(value) });
   return createItem(fields, source);
 }
 
@@ -42,7 +45,7 @@ export function listReplay(items: ListItem[], traits: Partial<ReplayTraits> = {}
     items.flatMap(({ source }) => source.callReferences?.map(({ callId }) => callId) ?? []),
   );
   for (const item of items) if (item.type === "local_shell_call" && namedByOutputs.has(item.id)) item.idEdit = "none";
-  const defaults = { followerIds: "remove", orphanRepair: "remove", canAddOutputs: true, canDropCalls: true } as const;
+  const defaults = { followerIds: "remove", orphanRepair: "remove", canAddOutputs: true } as const;
   return storedReplay({ ...defaults, ...traits, items: numbered(items) }, (changes) => listEdits(items, changes));
 }
 

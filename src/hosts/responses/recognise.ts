@@ -1,5 +1,5 @@
 // Many formats are lists of objects with a `type` or a `role`. Taking one of them for ours could harm it.
-import { isKnownType, typeInfo } from "../../replay/item-types.ts";
+import { isCompactionType, isKnownType, typeInfo } from "../../replay/item-types.ts";
 import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../storage/json/value.ts";
 
 const RESPONSES_PARTS = new Set<unknown>(["input_text", "output_text", "input_image", "input_file", "refusal"]);
@@ -25,7 +25,7 @@ export function isResponsesOnly(item: JsonObject): boolean {
     );
   const { call, output } = typeInfo(type);
   if (call || output) return "call_id" in item || "callId" in item;
-  return type.endsWith("compaction") ? "encrypted_content" in item : isKnownType(type) && type.endsWith("_call");
+  return isCompactionType(type) ? "encrypted_content" in item : isKnownType(type) && type.endsWith("_call");
 }
 
 export function isItemList(values: unknown): values is JsonObject[] {

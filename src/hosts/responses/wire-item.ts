@@ -4,18 +4,25 @@ import type { Change } from "../../replay/change.ts";
 import { judgeCiphertext } from "../../replay/ciphertext.ts";
 import type { Endpoint, ItemFields, Quirks } from "../../replay/item.ts";
 import { addQuirks } from "../../replay/item.ts";
-import { isKnownType, typeInfo } from "../../replay/item-types.ts";
+import { isCompactionType, typeInfo } from "../../replay/item-types.ts";
 import { fieldPointer } from "../../replay/pointers.ts";
+import { sha256 } from "../../storage/digest.ts";
+import { attempt } from "../../storage/errors.ts";
 import { type JsonEdit, setOrRemove } from "../../storage/json/edit.ts";
 import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
 import type { RecordRef } from "../../storage/record.ts";
 
-export function wireType(item: JsonObject): string {
+function wireType(item: JsonObject): string {
   return textOf(item.type) ?? ("role" in item ? "message" : "item_reference");
 }
 
 export function nameQuirks(toolName: unknown): Quirks | undefined {
   return typeof toolName === "string" && /^[\w-]{1,128}$/.test(toolName) ? undefined : { hasBadName: true };
+}
+
+/** Undefined for a call that is nested too deeply to be written out. */
+export function callDigest(call: JsonObject): string | undefined {
+  return attempt(() => sha256(JSON.stringify(call)));
 }
 
 export function holdsPlainReasoning(reasoning: JsonObject): boolean {
@@ -36,8 +43,7 @@ export function wireFields(item: JsonObject, place: RecordRef, pointer: string, 
   }
   if (item.async === true) fields.needsNoOutput = true;
   if (type === "function_call") fields.quirks = nameQuirks(item.name);
-  if (type === "reasoning" || (isKnownType(type) && type.endsWith("compaction")))
-    fields.ciphertext = judgeCiphertext(item.encrypted_content);
+  if (type === "reasoning" || isCompactionType(type)) fields.ciphertext = judgeCiphertext(item.encrypted_content);
   if (type === "reasoning" && holdsPlainReasoning(item)) addQuirks(fields, { hasPlainReasoning: true });
   return fields;
 }

@@ -32,13 +32,13 @@ export interface SessionIdentity {
   id: string;
   /** The name of the host that reads the session. */
   host: string;
+  /** The call IDs, as repaired, of changed calls that had no output yet. Undo cannot keep a later turn that answers one. */
+  pendingIds: string[];
 }
 
 export interface FileEntry extends SessionIdentity {
   kind: "files";
   files: FileBackup[];
-  /** New IDs of calls that had no output yet. A later turn that uses one cannot be kept by an undo. */
-  pendingIds: string[];
 }
 
 export interface RowEntry extends SessionIdentity {
@@ -51,6 +51,8 @@ export type Entry = FileEntry | RowEntry;
 export interface Manifest {
   header: RunHeader;
   entries: Entry[];
+  /** Its last line has no end. The lines before it are still good. */
+  isCutShort: boolean;
 }
 
 /** A line is the SHA-256 of its JSON, a space, and the JSON. */
@@ -60,7 +62,8 @@ export function manifestLine(value: RunHeader | Entry): string {
 }
 
 export function readManifest(folder: string): Manifest {
-  const lines = fs.readFileSync(join(folder, MANIFEST_NAME), "utf8").trimEnd().split("\n");
+  const lines = fs.readFileSync(join(folder, MANIFEST_NAME), "utf8").split("\n");
+  const isCutShort = lines.length > 1 && lines.pop() !== "";
   const [header, ...entries] = lines.map((line, index) => {
     const json = line.slice(line.indexOf(" ") + 1);
     if (!line.startsWith(`${sha256(json)} `))
@@ -69,5 +72,5 @@ export function readManifest(folder: string): Manifest {
   }) as [RunHeader, ...Entry[]];
   if (header.version !== MANIFEST_VERSION)
     throw new StoreError(`the backup has format version ${header.version}; upgrade copilot-replay-repair to read it`);
-  return { header, entries };
+  return { header, entries, isCutShort };
 }

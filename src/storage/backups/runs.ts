@@ -11,7 +11,6 @@ export interface Run {
   folder: string;
   createdAt: Date;
   isUndone: boolean;
-  /** One of the two is set. */
   manifest?: Manifest;
   problem?: string;
 }
@@ -35,7 +34,9 @@ function allRuns(root: string): Run[] {
     const createdAt = new Date(id.replace(RUN_ID, "$1-$2-$3T$4:$5:$6.$7Z"));
     const run = { id, folder, createdAt, isUndone: fs.existsSync(join(folder, UNDONE_MARK)) };
     try {
-      return { ...run, manifest: readManifest(folder) };
+      const manifest = readManifest(folder);
+      const problem = "the backup is damaged: its manifest is cut short, so its last session cannot be restored";
+      return { ...run, manifest, ...(manifest.isCutShort && { problem }) };
     } catch (error) {
       return { ...run, problem: error instanceof StoreError ? error.message : `its manifest: ${causeOf(error)}` };
     }
@@ -49,7 +50,7 @@ function holdsNothing({ folder, manifest }: Run): boolean {
 }
 
 export function listRuns(root: string): Run[] {
-  return allRuns(root).filter((run) => run.manifest?.entries.length !== 0 && !holdsNothing(run));
+  return allRuns(root).filter((run) => (run.problem || run.manifest?.entries.length) && !holdsNothing(run));
 }
 
 /** Removes the folders of killed runs that made no copy. One with a copy is left for `backups --prune`. */

@@ -6,7 +6,7 @@ const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 const COMMA = 0x2c;
 export const OPEN_OBJECT = 0x7b;
-export const OPEN_ARRAY = 0x5b;
+const OPEN_ARRAY = 0x5b;
 
 const opens = (byte: number | undefined): boolean => byte === OPEN_OBJECT || byte === OPEN_ARRAY;
 const closes = (byte: number | undefined): boolean => byte === 0x7d || byte === 0x5d;

@@ -64,6 +64,7 @@ export async function finishClosing(): Promise<void> {
   const vm = require("node:vm") as typeof import("node:vm");
   v8.setFlagsFromString("--expose-gc");
   const collect: () => void = vm.runInNewContext("gc");
+  if (!("gc" in globalThis)) v8.setFlagsFromString("--no-expose-gc");
   for (let round = 0; round < 2; round += 1) {
     collect();
     await setImmediate();

@@ -1,6 +1,6 @@
 import { replaceId } from "../replay/change.ts";
 import { isDerivedId } from "../replay/ids.ts";
-import { hasId } from "../replay/item.ts";
+import { hasId, ownsId } from "../replay/item.ts";
 import { isReasoning } from "../replay/item-types.ts";
 import type { Draft } from "./draft.ts";
 
@@ -10,7 +10,7 @@ export function stripDraft(draft: Draft): void {
     if (item.isForeign || item.exposure === "absent") continue;
     const cause = { rule: "strip", index: item.index } as const;
     if (isReasoning(item)) draft.apply({ item, drop: true }, cause);
-    else if (hasId(item) && item.quirks.idPrefixOnCallId === undefined) {
+    else if (hasId(item) && ownsId(item)) {
       const change = replaceId(item, "remove");
       if (change && !(change.id !== null && isDerivedId(item.id))) draft.apply(change, cause);
     }

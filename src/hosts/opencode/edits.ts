@@ -1,0 +1,17 @@
+import type { Change } from "../../replay/change.ts";
+import type { JsonEdit } from "../../storage/json/edit.ts";
+import type { RecordEdit } from "../../storage/record.ts";
+import { idEdits } from "../responses/wire-item.ts";
+import type { PartItem } from "./part-items.ts";
+
+export function partEdits(changes: readonly Change<PartItem>[]): RecordEdit[] {
+  return changes.flatMap((change) =>
+    change.item.source.parts.map(({ record, pointer }) => {
+      // The part stays, and its text with it.
+      const removals = ["itemId", "reasoningEncryptedContent"].map(
+        (key): JsonEdit => ({ op: "remove", pointer: `${pointer}/metadata/${change.item.source.namespace}/${key}` }),
+      );
+      return { record, edits: change.drop ? removals : idEdits(change) };
+    }),
+  );
+}
