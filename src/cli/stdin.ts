@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { UsageError } from "../engine/options.ts";
 import type { Report } from "../engine/result.ts";
 import { errorCode } from "../storage/errors.ts";
+import { stopSignal } from "./terminal.ts";
 
 export const STDIN = "-";
 
@@ -14,7 +15,7 @@ export async function withStdinFile<T>(use: (path: string) => Promise<T>): Promi
   const folder = fs.mkdtempSync(join(tmpdir(), "replay-repair-"));
   try {
     const path = join(folder, "stdin");
-    await pipeline(process.stdin, fs.createWriteStream(path, { mode: 0o600 }));
+    await pipeline(process.stdin, fs.createWriteStream(path, { mode: 0o600 }), { signal: stopSignal() });
     // A fresh mtime would pass for a sign of a live host.
     fs.utimesSync(path, 0, 0);
     return await use(path);

@@ -10,6 +10,14 @@ function statFields(pid: number): string[] | undefined {
   return stat?.slice(stat.lastIndexOf(")") + 2).split(" ");
 }
 
+const START_TICKS_FIELD = 19;
+
+/** With its number, this tells a process from any later one, where the system shows it. */
+export function startTicksOf(pid: number): number | undefined {
+  const ticks = statFields(pid)?.[START_TICKS_FIELD];
+  return ticks === undefined ? undefined : Number(ticks);
+}
+
 /** With `startTicks`, a process that merely reuses the number counts as gone, where the system can tell. */
 export function isRunning(pid: unknown, startTicks?: unknown): pid is number {
   if (typeof pid !== "number" || !Number.isInteger(pid) || pid <= 0) return false;
@@ -20,7 +28,7 @@ export function isRunning(pid: unknown, startTicks?: unknown): pid is number {
   }
   const fields = statFields(pid);
   if (!fields) return true;
-  return fields[0] !== "Z" && (typeof startTicks !== "number" || Number(fields[19]) === startTicks);
+  return fields[0] !== "Z" && (typeof startTicks !== "number" || Number(fields[START_TICKS_FIELD]) === startTicks);
 }
 
 export function describeProcess(pid: number): string {

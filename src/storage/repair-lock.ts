@@ -4,7 +4,7 @@ import { sha256 } from "./digest.ts";
 import { appendDurably, pause, renameOver } from "./durable.ts";
 import { attempt, errorCode, StoreError } from "./errors.ts";
 import { elementsOf, fieldsOf, type JsonObject, parseJson } from "./json/value.ts";
-import { describeProcess, isRunning } from "./processes.ts";
+import { describeProcess, isRunning, startTicksOf } from "./processes.ts";
 import { fingerprintOf, statFile } from "./source.ts";
 
 /** A dot-file with an ending of its own, which no host takes for a session or a part of one. */
@@ -41,7 +41,7 @@ export class RepairLock {
     }
     heldHere.add(this.#path);
     try {
-      this.#note({ pid: process.pid });
+      this.#note({ pid: process.pid, startTicks: startTicksOf(process.pid) });
     } catch (error) {
       this.release();
       throw error;
@@ -73,8 +73,8 @@ export class RepairLock {
     if (heldHere.has(this.#path) || !fs.existsSync(this.#path)) return false;
     // A lock is empty for a moment after it is made.
     if (this.#journal().pid === undefined) pause(200);
-    const { pid, fingerprints } = this.#journal();
-    if (pid !== process.pid && isRunning(pid)) return false;
+    const { pid, startTicks, fingerprints } = this.#journal();
+    if (pid !== process.pid && isRunning(pid, startTicks)) return false;
     this.#clear(elementsOf(fingerprints));
     return true;
   }

@@ -1,10 +1,11 @@
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import fs from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { pi } from "../support/sessions.js";
 import { litterIn, rehearsal, STORES, stateOf, undoEverything } from "../support/stores.js";
-import { IS_WINDOWS, ROOT, workspace } from "../support/workspace.js";
+import { BIN, filesIn, IS_WINDOWS, ROOT, workspace } from "../support/workspace.js";
 
 const CLI = join(ROOT, "test/support/signal-at-step.js");
 const ARGS = { fix: ["scan", "store", "--fix"], undo: ["undo"] };
@@ -56,4 +57,14 @@ test("a stop between two sessions leaves a report that says so, and a run that u
   });
   await space.undo(report.run);
   expect(fs.readFileSync(paths[0])).toEqual(fs.readFileSync(paths[1]));
+});
+
+test.skipIf(IS_WINDOWS)("Ctrl-C while standard input is read leaves no copy of it", async () => {
+  const space = workspace();
+  const child = spawn(process.execPath, [BIN, "scan", "-"], { env: { ...space.env, TMPDIR: space.home } });
+  child.stdin.write("{");
+  await vi.waitFor(() => expect(filesIn(space.home)).toHaveLength(1), 60_000);
+  child.kill("SIGINT");
+  expect(await once(child, "exit")).toEqual([2, null]);
+  expect(fs.readdirSync(space.home)).toEqual([]);
 });

@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { interceptSteps, WRITING_STEPS } from "../support/fs-steps.js";
 import { pi } from "../support/sessions.js";
 import { litterIn, rehearsal, STORES, stateOf, undoEverything } from "../support/stores.js";
-import { BIN, IS_LINUX, IS_WINDOWS, idleProcess, snapshot, toJsonl, workspace } from "../support/workspace.js";
+import { BIN, hash16, IS_LINUX, IS_WINDOWS, idleProcess, snapshot, toJsonl, workspace } from "../support/workspace.js";
 
 const BROKEN = toJsonl(pi.broken());
 const LATER = toJsonl([{ type: "message", id: "later", parentId: "e3", message: pi.user() }]);
@@ -146,4 +146,13 @@ test.skipIf(IS_WINDOWS)("a short write, forced by a real limit on file size, nev
   );
   expect([status, snapshot(space.store)]).toEqual([2, before]);
   expect(stdout).toContain("EFBIG");
+});
+
+test.runIf(IS_LINUX)("a repair's lock is stale once another process has its number", async () => {
+  const space = workspace();
+  space.write("a.jsonl", BROKEN);
+  const { pid } = await idleProcess();
+  space.write(`.replay-repair-${hash16("a.jsonl")}.lock`, JSON.stringify({ pid, startTicks: 1 }));
+  expect((await space.fix()).totals).toMatchObject({ fixed: 1, failed: 0 });
+  expect(litterIn(space)).toEqual([]);
 });
