@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import { describe, expect, test } from "vitest";
 import { Database } from "../../src/storage/sqlite/database.ts";
 import { ALL_STEPS, interceptSteps, systemError, WRITING_STEPS } from "../support/fs-steps.js";
@@ -7,6 +8,8 @@ import { litterIn, rehearsal, STORES, stateOf, undoEverything } from "../support
 async function withFailures(space, command, names, fails) {
   const step = (name, args) => {
     const code = fails(name, args);
+    // A real close gives the descriptor up even when it reports an error.
+    if (code && name === "closeSync") fs.closeSync(args[0]);
     if (code) throw systemError(code);
   };
   const restores = [interceptSteps(names, step), interceptSteps(["exec", "run"], step, Database.prototype)];
