@@ -12,7 +12,7 @@ export function memoryWatch(): (progress: Progress) => void {
   return ({ bytes }) => {
     if (bytes - before > LARGE_STORE_BYTES) {
       const v8 = createRequire(import.meta.url)("node:v8") as typeof import("node:v8");
-      v8.setFlagsFromString("--heap-growing-percent=5 --semi-space-growth-factor=1");
+      v8.setFlagsFromString("--heap-growing-percent=10 --semi-space-growth-factor=1");
     }
     before = bytes;
   };

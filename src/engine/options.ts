@@ -50,6 +50,8 @@ export type UndoOptions = Pick<RepairOptions, "dryRun" | "backupDir" | "signal">
 export interface Policy extends RuleOptions {
   unsafeFixes?: boolean | undefined;
   strips?: boolean;
+  /** The problems are in the report already, so the plan need not hold them a second time. */
+  isReported?: boolean;
 }
 
 export function checkRuleOptions({ target, skipRules = [] }: RuleOptions): void {

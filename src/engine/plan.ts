@@ -33,6 +33,7 @@ export function planReplay<Stored extends Replay>(
     if (isReadOnly) for (const problem of problems) problem.fix = undefined;
     if (isReadOnly || (problems.length === 0 && !policy.strips))
       return { replay, problems, steps: [], outcome: outcomeOf(draft, problems) };
+    if (policy.isReported) problems.length = 0;
     if (policy.strips) stripDraft(draft);
     settle(draft, policy);
     return { replay, problems, steps: draft.steps, outcome: outcomeOf(draft, problemsIn(draft.view, policy)) };

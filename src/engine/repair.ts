@@ -63,7 +63,11 @@ async function write(paths: readonly string[], options: RepairOptions, strips: b
       break;
     }
     try {
-      const outcomes = await repairStore(path, sessions, { policy, isDryRun, backups });
+      const outcomes = await repairStore(path, sessions, {
+        policy: { ...policy, isReported: true },
+        isDryRun,
+        backups,
+      });
       for (const [index, session] of sessions.entries()) {
         const outcome = outcomes[index];
         if (outcome?.status === "fulfilled") recordOutcome(session, outcome.value, isDryRun);
