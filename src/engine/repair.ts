@@ -4,6 +4,7 @@ import { clearAbandonedRuns } from "../storage/backups/runs.ts";
 import { BackupWriter } from "../storage/backups/writer.ts";
 import { attempt, causeOf } from "../storage/errors.ts";
 import { forgetOpenFiles } from "../storage/processes.ts";
+import { groupBy } from "./group-by.ts";
 import { type Paths, type Policy, type RepairOptions, UsageError } from "./options.ts";
 import { INTERRUPTED, Pacer } from "./pacer.ts";
 import { repairDatabase } from "./repair-database.ts";
@@ -49,12 +50,9 @@ async function write(paths: readonly string[], options: RepairOptions, strips: b
   if (backups) attempt(() => clearAbandonedRuns(root));
   forgetOpenFiles();
 
-  const stores = new Map<string, Surveyed[]>();
-  for (const session of found.sessions) {
-    const { path, metrics } = session.report;
-    if (session.needsWriting) stores.get(path)?.push(session) ?? stores.set(path, [session]);
-    else session.report.metricsAfter = metrics;
-  }
+  for (const { needsWriting, report } of found.sessions) if (!needsWriting) report.metricsAfter = report.metrics;
+  const due = found.sessions.filter(({ needsWriting }) => needsWriting);
+  const stores = groupBy(due, ({ report }) => report.path);
   const pacer = new Pacer(options);
   for (const [done, [path, sessions]] of [...stores].entries()) {
     const fail = (reason: string): number => found.failed.push({ path, reason });

@@ -29,8 +29,8 @@ export interface Survey extends Omit<Discovery, "candidates"> {
 export function chooseByPrefix<T>(found: T[], prefix: string | undefined, idOf: (each: T) => string): T[] {
   if (prefix === undefined) return found;
   const ids = [...new Set(found.map(idOf))];
-  if (ids.length <= 1 || ids.includes(prefix))
-    return ids.length > 1 ? found.filter((each) => idOf(each) === prefix) : found;
+  if (ids.length <= 1) return found;
+  if (ids.includes(prefix)) return found.filter((each) => idOf(each) === prefix);
   throw new UsageError(
     `${ids.length} sessions have an ID that begins with '${prefix}', such as ${ids[0]} and ${ids[1]}; give more of it`,
   );

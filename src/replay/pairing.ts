@@ -1,29 +1,46 @@
 import type { ReplayItem } from "./item.ts";
 import { isCall, isOutput, typeInfo } from "./item-types.ts";
 
-interface Waiting {
-  calls: ReplayItem[];
-  answered: number;
+/** Says which call an output answers: of the latest response that used its ID, the first that is unanswered. */
+export class WaitingCalls<Call extends ReplayItem> {
+  readonly #queues = new Map<unknown, { calls: Call[]; answered: number }>();
+
+  add(key: unknown, call: Call): void {
+    const queue = this.#queues.get(key);
+    if (queue?.calls[0]?.response === call.response) queue.calls.push(call);
+    else this.replace(key, call);
+  }
+
+  /** Makes this the only call under the key. */
+  replace(key: unknown, call: Call): void {
+    this.#queues.set(key, { calls: [call], answered: 0 });
+  }
+
+  /** Once all are answered, the last. */
+  next(key: unknown): Call | undefined {
+    const queue = this.#queues.get(key);
+    return queue && (queue.calls[queue.answered] ?? queue.calls.at(-1));
+  }
+
+  answer(key: unknown): Call | undefined {
+    const call = this.next(key);
+    const queue = this.#queues.get(key);
+    if (queue) queue.answered += 1;
+    return call;
+  }
 }
 
-/** Links each output to a call before it: of the latest response that used its call ID, the first unanswered. */
+/** Links each output to a call before it. */
 export function pairCalls(items: Iterable<ReplayItem>): void {
-  const waiting = new Map<string, Waiting>();
+  const waiting = new WaitingCalls();
   const keyOf = (family: string | undefined, id: unknown): string => `${family} ${typeof id === "object" ? "" : id}`;
   for (const item of items) {
     const { call, output } = typeInfo(item.type);
     if (isCall(item)) {
-      const key = keyOf(call, item.callId);
-      const queue = waiting.get(key);
-      if (queue?.calls[0]?.response === item.response) queue.calls.push(item);
-      else waiting.set(key, { calls: [item], answered: 0 });
+      waiting.add(keyOf(call, item.callId), item);
       // Its output may name either of the call's IDs.
-      if (item.type === "local_shell_call" && item.id !== item.callId)
-        waiting.set(keyOf(call, item.id), { calls: [item], answered: 0 });
-    } else if (isOutput(item)) {
-      const queue = waiting.get(keyOf(output, item.callId));
-      item.answers = queue && (queue.calls[queue.answered++] ?? queue.calls.at(-1));
-    }
+      if (item.type === "local_shell_call" && item.id !== item.callId) waiting.replace(keyOf(call, item.id), item);
+    } else if (isOutput(item)) item.answers = waiting.answer(keyOf(output, item.callId));
   }
 }
 

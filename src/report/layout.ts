@@ -45,10 +45,4 @@ export function reasonLines(label: string, { path, reason }: PathReason, width: 
   return [`${label} ${printable(path)}`, ...wrap(reason, "  ", width)];
 }
 
-export function groupBy<T, Key>(values: Iterable<T>, keyOf: (value: T) => Key): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const value of values) groups.get(keyOf(value))?.push(value) ?? groups.set(keyOf(value), [value]);
-  return groups;
-}
-
 export const toText = (lines: readonly string[]): string => lines.map((line) => `${line}\n`).join("");

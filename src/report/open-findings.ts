@@ -1,9 +1,10 @@
-import { relative, sep } from "node:path";
+import { relative } from "node:path";
+import { withSlashes } from "../engine/ignore.ts";
 import type { Finding, Report, SessionReport } from "../engine/result.ts";
 
 /** Code-scanning tools match files by their path from the checkout, with forward slashes. */
 export function checkoutPath(path: string): string {
-  return relative("", path).replaceAll(sep, "/") || ".";
+  return withSlashes(relative("", path)) || ".";
 }
 
 export interface OpenFinding {

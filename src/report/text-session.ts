@@ -1,9 +1,10 @@
+import { groupBy } from "../engine/group-by.ts";
 import type { Edit, Finding, SessionReport } from "../engine/result.ts";
 import { METRIC_NAMES } from "../replay/metrics.ts";
 import { ruleNamed } from "../rules/index.ts";
 import type { ReportContext } from "./context.ts";
 import { printable } from "./escape.ts";
-import { count, fill, groupBy, placeOf, spotOf, wrap } from "./layout.ts";
+import { count, fill, placeOf, spotOf, wrap } from "./layout.ts";
 
 const FINDINGS_SHOWN = 3;
 const ID_SHOWN = 40;
@@ -82,10 +83,10 @@ function ruleLines(findings: readonly Finding[], path: string, context: ReportCo
 }
 
 function otherEditLines(
-  { edits = [], status, metricsAfter }: SessionReport,
+  { edits = [], metricsAfter }: SessionReport,
   { command, isDryRun, detail }: ReportContext,
 ): string[] {
-  if (edits.length === 0 || (!metricsAfter && status !== "repaired")) return [];
+  if (edits.length === 0 || !metricsAfter) return [];
   const heading = `  ${count(edits.length, "edit")} ${command === "strip" ? "to strip reasoning and IDs" : "that these repairs call for"}`;
   return ["", heading, ...(isDryRun || detail === "verbose" ? edits.map((edit) => editLine(edit, "    - ")) : [])];
 }

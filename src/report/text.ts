@@ -1,8 +1,9 @@
+import { groupBy } from "../engine/group-by.ts";
 import type { Report, SessionReport } from "../engine/result.ts";
 import { METRIC_NAMES } from "../replay/metrics.ts";
 import type { ReportContext, Reporter } from "./context.ts";
 import { printable } from "./escape.ts";
-import { count, fill, groupBy, isInDatabase, reasonLines, toText, wrap } from "./layout.ts";
+import { count, fill, isInDatabase, reasonLines, toText, wrap } from "./layout.ts";
 import { nextStepLines } from "./next-step.ts";
 import { sessionLines, statusWord } from "./text-session.ts";
 

@@ -1,5 +1,5 @@
-import type fs from "node:fs";
-import { StoreError } from "./errors.ts";
+import fs from "node:fs";
+import { errorCode, StoreError } from "./errors.ts";
 import { bomLength, parseRecord } from "./json/parse.ts";
 import { endOfValue, skipSpace } from "./json/scanner.ts";
 import { refuseOversized } from "./limits.ts";
@@ -19,6 +19,16 @@ export interface OpenedFile {
 export interface JsonDocument {
   ref: RecordRef;
   value: unknown;
+}
+
+/** A folder that does not exist has no names; any other failure is thrown. */
+export function listFolder(folder: string): string[] {
+  try {
+    return fs.readdirSync(folder);
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return [];
+    throw error;
+  }
 }
 
 export function openFile(path: string): OpenedFile {

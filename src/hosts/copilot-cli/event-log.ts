@@ -1,6 +1,8 @@
 // Plays a session's events, as Copilot CLI does on resume.
-import { createItem, type ItemFields } from "../../replay/item.ts";
+
+import { createItem, type ItemFields, isLive } from "../../replay/item.ts";
 import { isCall } from "../../replay/item-types.ts";
+import { WaitingCalls } from "../../replay/pairing.ts";
 import { fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
 import { type JsonNode, pointerOf, walk } from "../../storage/json/walk.ts";
 import type { RecordRef } from "../../storage/record.ts";
@@ -29,8 +31,8 @@ export class EventLog {
   lastError: RecordedError | undefined;
   keepsReasoning = false;
   readonly #replaysReasoning: boolean;
-  /** By stored ID: the calls of the latest message that used it, and how many of them have a result. */
-  readonly #calls = new Map<unknown, { calls: EventItem[]; answered: number }>();
+  /** By stored ID. */
+  readonly #calls = new WaitingCalls<EventItem>();
   #openCalls: EventItem[] = [];
   #model: string | undefined;
   #compactionStart: number | undefined;
@@ -87,23 +89,14 @@ export class EventLog {
       if (!isCall(item)) continue;
       this.#openCalls.push(item);
       const stored = item.source.storedPrefix ? item.source.storedPrefix + item.callId : item.callId;
-      const queue = this.#calls.get(stored);
-      if (queue?.calls[0]?.response === item.response) queue.calls.push(item);
-      else this.#calls.set(stored, { calls: [item], answered: 0 });
+      this.#calls.add(stored, item);
     }
-  }
-
-  #callNamed(stored: unknown): EventItem | undefined {
-    const queue = this.#calls.get(stored);
-    return queue && (queue.calls[queue.answered] ?? queue.calls.at(-1));
   }
 
   /** A result with no request is dropped by the host, and one marked as the user's own is never a tool output. */
   #result(data: JsonObject, record: RecordRef): void {
-    const call = data.isUserRequested === true ? undefined : this.#callNamed(data.toolCallId);
-    const queue = this.#calls.get(data.toolCallId);
-    if (!call || !queue) return;
-    queue.answered += 1;
+    const call = data.isUserRequested === true ? undefined : this.#calls.answer(data.toolCallId);
+    if (!call) return;
     const { isForeign, callId, exposure } = call;
     const place = { place: record, pointer: "/data", callIdKey: "toolCallId", endpoint: ENDPOINT } as const;
     this.#add({ ...place, type: `${call.type}_output`, isForeign, callId, exposure, answers: call }, record);
@@ -115,7 +108,7 @@ export class EventLog {
     const namesOwnCalls =
       (isSubagents && !String(event.type).startsWith("subagent.")) || fieldsOf(event.data).isUserRequested === true;
     const note = (node: JsonNode, stored: unknown, isKey: boolean): void => {
-      this.#callNamed(stored)?.source.mentions?.push({ record, pointer: pointerOf(node), isKey });
+      this.#calls.next(stored)?.source.mentions?.push({ record, pointer: pointerOf(node), isKey });
     };
     for (const node of walk(event, ({ key }) => !CONTENT_KEYS.has(key))) {
       if (node.key === "parentToolCallId") note(node, node.value, false);
@@ -128,7 +121,7 @@ export class EventLog {
   #retire(count: number): void {
     for (const [index, item] of this.items.entries()) {
       const isRetired = index < count || item.answers?.exposure === "dormant";
-      if (isRetired) item.exposure = item.exposure === "sent" || item.exposure === "dormant" ? "dormant" : "absent";
+      if (isRetired) item.exposure = isLive(item.exposure) ? "dormant" : "absent";
     }
   }
 }

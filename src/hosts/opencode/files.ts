@@ -1,8 +1,7 @@
 // The two stores made of JSON documents: the file tree, and an export.
-import fs from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { errorCode, explained } from "../../storage/errors.ts";
-import type { JsonDocument, SessionFiles } from "../../storage/files.ts";
+import { explained } from "../../storage/errors.ts";
+import { type JsonDocument, listFolder, type SessionFiles } from "../../storage/files.ts";
 import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { Conversation, Message } from "./conversation.ts";
@@ -32,12 +31,7 @@ function* documentsIn(
   folder: string,
   files: SessionFiles,
 ): Generator<{ id: string; value: JsonObject; record: RecordRef }> {
-  let names: string[] = [];
-  try {
-    names = fs.readdirSync(folder);
-  } catch (error) {
-    if (errorCode(error) !== "ENOENT") throw error;
-  }
+  const names = listFolder(folder);
   for (const name of names.filter((each) => /^[^.].*\.json$/i.test(each)).sort()) {
     const path = join(folder, name);
     const { value, ref } = explained(path, () => files.document(path));

@@ -54,7 +54,8 @@ export function toSession({ id, version, messages }: Conversation): StoredSessio
     }
     const own = assistantItems(message, unknown);
     numberResponses(own, items.length);
-    for (const item of own) items.push(isSkipped(message) ? Object.assign(item, { exposure: "dormant" }) : item);
+    if (isSkipped(message)) for (const item of own) item.exposure = "dormant";
+    for (const item of own) items.push(item);
     lastError = errorOf(message);
     if (info.summary === true && info.finish && !info.error && tailOfCompaction.has(info.parentID))
       replayStart = firstItemOf.get(tailOfCompaction.get(info.parentID)) ?? firstItemOf.get(info.parentID) ?? 0;
@@ -62,9 +63,10 @@ export function toSession({ id, version, messages }: Conversation): StoredSessio
 
   // IDs under `copilot` show that a version which strips them has taken the session over.
   const isTakenOver = items.some((item) => item.source.namespace === "copilot" && hasId(item));
+  const isOld = sendsAllIds(version);
   for (const item of numbered(items)) {
     if (item.index < replayStart) item.exposure = "dormant";
-    setExposure(item, sendsAllIds(version), isTakenOver);
+    setExposure(item, isOld, isTakenOver);
   }
   const sendsLongIds = items.some(
     (item) => item.exposure === "sent" && item.idExposure === "sent" && isOverlong(item.id),

@@ -16,8 +16,8 @@ export interface PiSource {
   copies?: string[];
 }
 
-export function piSource(entry: Entry, form: PiSource["form"], toolId?: ToolId): PiSource {
-  return { entry, form, toolId };
+export function piSource(entry: Entry, form: PiSource["form"]): PiSource {
+  return { entry, form, toolId: undefined };
 }
 
 export type PiItem = Sourced<PiSource>;

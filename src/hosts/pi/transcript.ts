@@ -7,7 +7,7 @@ import type { Dialect } from "./dialect.ts";
 import { type Entry, type PiItem, piSource } from "./entry.ts";
 import { linkResult, shareToolIds } from "./tool-links.ts";
 
-const UNSENT_TYPES = new Set<unknown>(["session", "title", "custom", "label", "session_info", "thinking_level_change"]);
+const UNSENT_TYPES = new Set<unknown>(["custom", "label", "session_info", "thinking_level_change"]);
 const USER_SIDE_ROLES = new Set<unknown>([
   "user",
   "developer",

@@ -12,20 +12,19 @@ import { isResponsesOnly, mayBeItem } from "./recognise.ts";
 /** Raw items carry no session ID, so the file's name stands in. */
 export const idFromName = (path: string): string => parse(path).name;
 
-/** A file of one item a line. `itemOf` and `replayOf` can decline it by returning undefined. */
+/** A file of one item a line. `replayOf` can decline it by returning undefined. */
 export function readItemLines(
   { path, files }: LinesFile,
-  itemOf: (value: JsonObject, record: RecordRef, pointer: string) => ListItem | undefined,
+  itemOf: (value: JsonObject, record: RecordRef, pointer: string) => ListItem,
   replayOf: (items: ListItem[]) => StoredReplay | undefined,
 ): StoredSession | undefined {
   const damages: Damage[] = [];
   const items: ListItem[] = [];
   let isOurs = false;
   for (const { value, ref } of recordsOf(path, files.content(path), damages)) {
-    const item = mayBeItem(value) && itemOf(value, ref, "");
-    if (!item) return undefined;
+    if (!mayBeItem(value)) return undefined;
     isOurs ||= isResponsesOnly(value);
-    items.push(item);
+    items.push(itemOf(value, ref, ""));
   }
   const replay = isOurs && replayOf(items);
   return replay ? { id: idFromName(path), replays: [replay], damages, failsOnDamage: true } : undefined;

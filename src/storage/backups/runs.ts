@@ -1,7 +1,8 @@
 import fs from "node:fs";
 import { basename, join } from "node:path";
 import { digestOf } from "../digest.ts";
-import { attempt, causeOf, errorCode, explained, StoreError } from "../errors.ts";
+import { attempt, causeOf, explained, StoreError } from "../errors.ts";
+import { listFolder } from "../files.ts";
 import { isRunning } from "../processes.ts";
 import { type ByteSource, wholeFile } from "../source.ts";
 import { type Copy, type Manifest, readManifest, UNDONE_MARK } from "./manifest.ts";
@@ -17,18 +18,10 @@ export interface Run {
 
 const RUN_ID = /^(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)(\d{3})-[0-9a-f]{4}$/;
 
-function folderNames(root: string): string[] {
-  try {
-    return fs.readdirSync(root);
-  } catch (error) {
-    if (errorCode(error) === "ENOENT") return [];
-    throw new StoreError(`cannot read the backup folder ${root}: ${causeOf(error)}`);
-  }
-}
-
 /** Oldest first. Folders with any other name are not ours, and are never listed or removed. */
 function allRuns(root: string): Run[] {
-  const ids = folderNames(root).filter((name) => RUN_ID.test(name));
+  const names = explained(`cannot read the backup folder ${root}`, () => listFolder(root));
+  const ids = names.filter((name) => RUN_ID.test(name));
   return ids.sort().map((id) => {
     const folder = join(root, id);
     const createdAt = new Date(id.replace(RUN_ID, "$1-$2-$3T$4:$5:$6.$7Z"));
