@@ -1,6 +1,5 @@
-export type { Paths, Progress, RepairOptions, RuleOptions, ScanOptions, UndoOptions } from "./engine/options.ts";
-export { UsageError } from "./engine/options.ts";
-export { repair, strip } from "./engine/repair.ts";
+export type { Target } from "./model/item.ts";
+export type { Metrics } from "./model/metrics.ts";
 export type {
   Edit,
   Finding,
@@ -10,10 +9,11 @@ export type {
   Report,
   SessionReport,
   Totals,
-} from "./engine/result.ts";
-export { probe, type SanitizeOptions, sanitizeInput, sanitizePayload } from "./engine/sanitize.ts";
-export { scan } from "./engine/scan.ts";
-export { undo } from "./engine/undo.ts";
-export type { Target } from "./replay/item.ts";
-export type { Metrics } from "./replay/metrics.ts";
+} from "./model/report.ts";
 export type { RuleName, Safety, Severity } from "./rules/rule.ts";
+export { probe, type SanitizeOptions, sanitizeInput, sanitizePayload } from "./sanitize/index.ts";
+export type { Paths, Progress, RepairOptions, RuleOptions, ScanOptions, UndoOptions } from "./scan/options.ts";
+export { UsageError } from "./scan/options.ts";
+export { scan } from "./scan/scan.ts";
+export { repair, strip } from "./write/repair.ts";
+export { undo } from "./write/undo.ts";

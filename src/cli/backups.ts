@@ -18,7 +18,7 @@ export function addBackups(program: Command): void {
     .addOption(formatOption())
     .addHelpText("after", "\nExample:\n  copilot-replay-repair backups --prune 30")
     .action(async (flags: Pick<RunFlags, "backupDir" | "format"> & { prune?: number }) => {
-      const { listBackups } = await import("../engine/backups.ts");
+      const { listBackups } = await import("../write/backups.ts");
       const list = listBackups(flags.backupDir, flags.prune);
       process.stdout.write(flags.format === "json" ? toJson(list) : backupsText(list, widthOf(process.stdout)));
     });

@@ -1,4 +1,4 @@
-import type { Report } from "../engine/result.ts";
+import type { Report } from "../model/report.ts";
 
 export const EXIT = { clean: 0, findingsLeft: 1, trouble: 2 } as const;
 

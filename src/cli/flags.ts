@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Target } from "../replay/item.ts";
+import type { Target } from "../model/item.ts";
 import { type Format, REPORTERS } from "../report/index.ts";
 import type { RuleName } from "../rules/rule.ts";
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { Inspection } from "../engine/inspect.ts";
 import { toJson } from "../report/escape.ts";
 import { reasonLines, toText } from "../report/layout.ts";
+import type { Inspection } from "../scan/inspect.ts";
 import { EXIT } from "./exit-status.ts";
 import { formatOption, type RunFlags, sessionOption, targetOption } from "./flags.ts";
 import { renameStdin, STDIN, withStdinFile } from "./stdin.ts";
@@ -9,7 +9,7 @@ import { widthOf } from "./terminal.ts";
 
 async function printInspection(path: string, flags: Pick<RunFlags, "session" | "target" | "format">): Promise<void> {
   const [{ inspect }, { inspectionText }] = await Promise.all([
-    import("../engine/inspect.ts"),
+    import("../scan/inspect.ts"),
     import("../report/inspection.ts"),
   ]);
   const inspectStdin = async (file: string): Promise<Inspection> => {

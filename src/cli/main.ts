@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
+import { causeOf, errorCode } from "../common/errors.ts";
 import { printable } from "../report/escape.ts";
-import { causeOf, errorCode } from "../storage/errors.ts";
 import { addBackups } from "./backups.ts";
 import { EXIT } from "./exit-status.ts";
 import { addExplain } from "./explain.ts";

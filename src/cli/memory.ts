@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import type { Progress } from "../engine/options.ts";
+import type { Progress } from "../scan/options.ts";
 
 const LARGE_STORE_BYTES = 100e6;
 

@@ -1,9 +1,10 @@
 // What scan and strip have in common: run the engine, print the report, set the exit status.
-import { type Progress, type RepairOptions, UsageError } from "../engine/options.ts";
-import type { Report } from "../engine/result.ts";
-import { scan } from "../engine/scan.ts";
+
+import type { Report } from "../model/report.ts";
 import type { ReportContext } from "../report/context.ts";
 import { REPORTERS } from "../report/index.ts";
+import { type Progress, type RepairOptions, UsageError } from "../scan/options.ts";
+import { scan } from "../scan/scan.ts";
 import { exitStatus } from "./exit-status.ts";
 import { flagWords, type RunFlags } from "./flags.ts";
 import { memoryWatch } from "./memory.ts";
@@ -23,7 +24,7 @@ async function runEngine(command: RunCommand, paths: string[], flags: RunFlags):
   const options: RepairOptions = { ...flags, skipRules: flags.skipRule, onProgress };
   try {
     if (command === "scan") return await scan(paths, options);
-    const { repair, strip } = await import("../engine/repair.ts");
+    const { repair, strip } = await import("../write/repair.ts");
     return await (command === "strip" ? strip : repair)(paths, { ...options, signal: stopSignal() });
   } finally {
     progress?.stop();

@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { UsageError } from "../engine/options.ts";
-import type { Report } from "../engine/result.ts";
-import { errorCode } from "../storage/errors.ts";
+import { errorCode } from "../common/errors.ts";
+import type { Report } from "../model/report.ts";
+import { UsageError } from "../scan/options.ts";
 import { stopSignal } from "./terminal.ts";
 
 export const STDIN = "-";

@@ -18,7 +18,7 @@ export function addUndo(program: Command): void {
       "\nExamples:\n  copilot-replay-repair undo\n  copilot-replay-repair undo 20261225-093000123-ab12 --dry-run",
     )
     .action(async (run: string | undefined, flags: Pick<RunFlags, "dryRun" | "backupDir" | "format">) => {
-      const { undo } = await import("../engine/undo.ts");
+      const { undo } = await import("../write/undo.ts");
       const report = await undo(run, { ...flags, signal: stopSignal() });
       // The faults that an undo brings back were asked for, so they are no failure.
       process.exitCode = report.failed.length > 0 ? EXIT.trouble : EXIT.clean;

@@ -1,7 +1,7 @@
-import type { Change } from "../replay/change.ts";
-import type { Replay, ReplayItem } from "../replay/item.ts";
+import type { JsonObject } from "../json/value.ts";
+import type { Change } from "../model/change.ts";
+import type { Replay, ReplayItem } from "../model/item.ts";
 import type { JsonDocument, SessionFiles } from "../storage/files.ts";
-import type { JsonObject } from "../storage/json/value.ts";
 import type { RecordEdit, RecordRef } from "../storage/record.ts";
 import type { Damage } from "../storage/salvage.ts";
 import type { Database, Row } from "../storage/sqlite/database.ts";

@@ -6,7 +6,7 @@ import { ohMyPi } from "./oh-my-pi/index.ts";
 import { openclaw, openclawSqlite } from "./openclaw/index.ts";
 import { opencode, opencodeExport, opencodeSqlite } from "./opencode/index.ts";
 import { pi } from "./pi/index.ts";
-import { responses } from "./responses/index.ts";
+import { responses } from "./raw/index.ts";
 
 /** The first host that reads a file has it, so the formats with the least to recognise them by come last. */
 export const HOSTS: readonly Host[] = [

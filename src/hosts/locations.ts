@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { attempt } from "../storage/errors.ts";
-import { fieldsOf, type JsonObject, parseJson } from "../storage/json/value.ts";
+import { attempt } from "../common/errors.ts";
+import { fieldsOf, type JsonObject, parseJson } from "../json/value.ts";
 
 export function inHome(...parts: string[]): string {
   return join(homedir(), ...parts);

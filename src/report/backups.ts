@@ -1,6 +1,7 @@
 // The text of undo and backups.
-import type { BackupList, RunSummary } from "../engine/backups.ts";
-import type { Report } from "../engine/result.ts";
+
+import type { Report } from "../model/report.ts";
+import type { BackupList, RunSummary } from "../write/backups.ts";
 import { printable } from "./escape.ts";
 import { byteSize, count, reasonLines, toText, wrap } from "./layout.ts";
 

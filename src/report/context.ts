@@ -1,4 +1,4 @@
-import type { Report } from "../engine/result.ts";
+import type { Report } from "../model/report.ts";
 
 export type Paint = Record<"red" | "yellow" | "green" | "bold" | "dim", (text: string) => string>;
 

@@ -1,4 +1,4 @@
-import type { InspectedItem, Inspection } from "../engine/inspect.ts";
+import type { InspectedItem, Inspection } from "../scan/inspect.ts";
 import { printable } from "./escape.ts";
 import { toText } from "./layout.ts";
 

@@ -1,4 +1,4 @@
-import type { PathReason, Position, SessionReport } from "../engine/result.ts";
+import type { PathReason, Position, SessionReport } from "../model/report.ts";
 import { printable } from "./escape.ts";
 
 export function count(number: number, noun: string): string {

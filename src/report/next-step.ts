@@ -1,5 +1,5 @@
 // The end of the text report: what to type next.
-import type { Finding, Report, SessionReport } from "../engine/result.ts";
+import type { Finding, Report, SessionReport } from "../model/report.ts";
 import type { ReportContext } from "./context.ts";
 import { pathWord, shellWord } from "./escape.ts";
 import { count, isInDatabase, wrap } from "./layout.ts";

@@ -1,6 +1,6 @@
 import { relative } from "node:path";
-import { withSlashes } from "../engine/ignore.ts";
-import type { Finding, Report, SessionReport } from "../engine/result.ts";
+import type { Finding, Report, SessionReport } from "../model/report.ts";
+import { withSlashes } from "../scan/ignore.ts";
 
 /** Code-scanning tools match files by their path from the checkout, with forward slashes. */
 export function checkoutPath(path: string): string {

@@ -1,6 +1,6 @@
-import { groupBy } from "../engine/group-by.ts";
-import type { Edit, Finding, SessionReport } from "../engine/result.ts";
-import { METRIC_NAMES } from "../replay/metrics.ts";
+import { groupBy } from "../common/group-by.ts";
+import { METRIC_NAMES } from "../model/metrics.ts";
+import type { Edit, Finding, SessionReport } from "../model/report.ts";
 import { ruleNamed } from "../rules/index.ts";
 import type { ReportContext } from "./context.ts";
 import { printable } from "./escape.ts";

@@ -1,6 +1,6 @@
-import { groupBy } from "../engine/group-by.ts";
-import type { Report, SessionReport } from "../engine/result.ts";
-import { METRIC_NAMES } from "../replay/metrics.ts";
+import { groupBy } from "../common/group-by.ts";
+import { METRIC_NAMES } from "../model/metrics.ts";
+import type { Report, SessionReport } from "../model/report.ts";
 import type { ReportContext, Reporter } from "./context.ts";
 import { printable } from "./escape.ts";
 import { count, fill, isInDatabase, reasonLines, toText, wrap } from "./layout.ts";

@@ -1,7 +1,7 @@
-import { replaceId } from "../replay/change.ts";
-import { looksConnectionBound } from "../replay/ids.ts";
-import { isOverlong } from "../replay/item.ts";
-import { typeLabel } from "../replay/item-types.ts";
+import { replaceId } from "../model/change.ts";
+import { looksConnectionBound } from "../model/ids.ts";
+import { isOverlong } from "../model/item.ts";
+import { typeLabel } from "../model/item-types.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
 
 export const connectionBoundId: Rule = {

@@ -1,5 +1,5 @@
-import { isLive, type ReplayItem } from "../replay/item.ts";
-import { isReasoning } from "../replay/item-types.ts";
+import { isLive, type ReplayItem } from "../model/item.ts";
+import { isReasoning } from "../model/item-types.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
 import type { View } from "./view.ts";
 

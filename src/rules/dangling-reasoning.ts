@@ -1,5 +1,5 @@
-import { isLive } from "../replay/item.ts";
-import { isReasoning } from "../replay/item-types.ts";
+import { isLive } from "../model/item.ts";
+import { isReasoning } from "../model/item-types.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
 
 export const danglingReasoning: Rule = {

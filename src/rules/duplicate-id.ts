@@ -1,8 +1,8 @@
-import { type Change, replaceId } from "../replay/change.ts";
-import { deriveId } from "../replay/ids.ts";
-import { isLive, ownsId, type ReplayItem } from "../replay/item.ts";
-import { isCall, isReasoning, typeLabel } from "../replay/item-types.ts";
-import { repeatedIds } from "../replay/metrics.ts";
+import { type Change, replaceId } from "../model/change.ts";
+import { deriveId } from "../model/ids.ts";
+import { isLive, ownsId, type ReplayItem } from "../model/item.ts";
+import { isCall, isReasoning, typeLabel } from "../model/item-types.ts";
+import { repeatedIds } from "../model/metrics.ts";
 import { type Fix, type Problem, problem, type Rule, safeFix } from "./rule.ts";
 import type { View } from "./view.ts";
 

@@ -1,8 +1,8 @@
 // The ways in which an endpoint or a host words a refusal, and the rules behind each.
 
-import { isDerivedId } from "../replay/ids.ts";
-import { hasId, ownsId, type ReplayItem } from "../replay/item.ts";
-import { isReasoning } from "../replay/item-types.ts";
+import { isDerivedId } from "../model/ids.ts";
+import { hasId, ownsId, type ReplayItem } from "../model/item.ts";
+import { isReasoning } from "../model/item-types.ts";
 import type { RuleName } from "./rule.ts";
 
 export interface Fault {

@@ -1,6 +1,6 @@
-import { deriveId } from "../replay/ids.ts";
-import { isLive, MAX_ID_LENGTH, type ReplayItem } from "../replay/item.ts";
-import { isCall, isOutput } from "../replay/item-types.ts";
+import { deriveId } from "../model/ids.ts";
+import { isLive, MAX_ID_LENGTH, type ReplayItem } from "../model/item.ts";
+import { isCall, isOutput } from "../model/item-types.ts";
 import { problem, type Rule } from "./rule.ts";
 
 function faultOf({ callId, quirks: { idPrefixOnCallId = "" } }: ReplayItem): string | undefined {

@@ -1,7 +1,7 @@
-import { replaceId } from "../replay/change.ts";
-import { hasPlainCharacters } from "../replay/ids.ts";
-import { hasId, isOverlong, type ReplayItem } from "../replay/item.ts";
-import { isReasoning, typeInfo, typeLabel } from "../replay/item-types.ts";
+import { replaceId } from "../model/change.ts";
+import { hasPlainCharacters } from "../model/ids.ts";
+import { hasId, isOverlong, type ReplayItem } from "../model/item.ts";
+import { isReasoning, typeInfo, typeLabel } from "../model/item-types.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
 
 /** The types whose prefix the endpoint is known to check. */

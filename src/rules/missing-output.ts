@@ -1,4 +1,4 @@
-import { isCall, typeInfo, typeLabel } from "../replay/item-types.ts";
+import { isCall, typeInfo, typeLabel } from "../model/item-types.ts";
 import { type Fix, problem, type Rule } from "./rule.ts";
 
 /** The outputs of other calls have required fields that cannot be made up. */

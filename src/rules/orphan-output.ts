@@ -1,5 +1,5 @@
-import type { ReplayItem } from "../replay/item.ts";
-import { isOutput } from "../replay/item-types.ts";
+import type { ReplayItem } from "../model/item.ts";
+import { isOutput } from "../model/item-types.ts";
 import { type Fix, problem, type Rule, safeFix } from "./rule.ts";
 
 export const orphanOutput: Rule = {

@@ -1,6 +1,6 @@
-import { replaceId } from "../replay/change.ts";
-import { isOverlong } from "../replay/item.ts";
-import { isReasoning, typeLabel } from "../replay/item-types.ts";
+import { replaceId } from "../model/change.ts";
+import { isOverlong } from "../model/item.ts";
+import { isReasoning, typeLabel } from "../model/item-types.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
 
 export const overlongItemId: Rule = {

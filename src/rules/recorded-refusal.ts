@@ -1,4 +1,4 @@
-import type { ReplayItem } from "../replay/item.ts";
+import type { ReplayItem } from "../model/item.ts";
 import type { Refusal } from "./refusal.ts";
 import type { RuleInfo } from "./rule.ts";
 

@@ -1,6 +1,6 @@
-import type { Change } from "../replay/change.ts";
-import type { Exposure, ReplayItem } from "../replay/item.ts";
-import type { Field } from "../replay/pointers.ts";
+import type { Change } from "../model/change.ts";
+import type { Exposure, ReplayItem } from "../model/item.ts";
+import type { Field } from "../model/pointers.ts";
 import type { View } from "./view.ts";
 
 export type RuleName =

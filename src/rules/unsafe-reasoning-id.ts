@@ -1,5 +1,5 @@
-import { hasId, isOverlong, type ReplayItem } from "../replay/item.ts";
-import { isReasoning } from "../replay/item-types.ts";
+import { hasId, isOverlong, type ReplayItem } from "../model/item.ts";
+import { isReasoning } from "../model/item-types.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
 
 function faultOf(item: ReplayItem): string | undefined {

@@ -1,5 +1,5 @@
-import type { Change } from "../replay/change.ts";
-import { isLive, ownsId, type Replay, type ReplayItem, type Target } from "../replay/item.ts";
+import type { Change } from "../model/change.ts";
+import { isLive, ownsId, type Replay, type ReplayItem, type Target } from "../model/item.ts";
 import type { Refusal } from "./refusal.ts";
 
 export interface Evidence {

@@ -1,8 +1,8 @@
 import fs from "node:fs";
-import { errorCode, StoreError } from "./errors.ts";
-import { bomLength, parseRecord } from "./json/parse.ts";
-import { endOfValue, skipSpace } from "./json/scanner.ts";
-import { refuseOversized } from "./limits.ts";
+import { errorCode, StoreError } from "../common/errors.ts";
+import { refuseOversized } from "../common/limits.ts";
+import { bomLength, parseRecord } from "../json/parse.ts";
+import { endOfValue, skipSpace } from "../json/scanner.ts";
 import type { RecordRef } from "./record.ts";
 import { type ByteSource, fileSource, firstBytes, readAll, statFile } from "./source.ts";
 import { decompressed, isZstd } from "./zstd.ts";

@@ -1,7 +1,7 @@
-import { StoreError } from "./errors.ts";
-import { parseRecord } from "./json/parse.ts";
-import { fieldsOf, isObject, type JsonObject } from "./json/value.ts";
-import { MAX_DAMAGED_LINES, refuseOversized } from "./limits.ts";
+import { StoreError } from "../common/errors.ts";
+import { MAX_DAMAGED_LINES, refuseOversized } from "../common/limits.ts";
+import { parseRecord } from "../json/parse.ts";
+import { fieldsOf, isObject, type JsonObject } from "../json/value.ts";
 import { type Line, linesOf } from "./lines.ts";
 import type { RecordRef } from "./record.ts";
 import { type Damage, salvage } from "./salvage.ts";

@@ -1,5 +1,5 @@
-import { bomLength } from "./json/parse.ts";
-import { refuseOversized } from "./limits.ts";
+import { refuseOversized } from "../common/limits.ts";
+import { bomLength } from "../json/parse.ts";
 import type { RecordRef } from "./record.ts";
 import type { ByteSource } from "./source.ts";
 

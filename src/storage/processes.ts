@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { attempt, errorCode } from "./errors.ts";
+import { attempt, errorCode } from "../common/errors.ts";
 
 /** Whether this system shows which files a process has open. */
 export const SEES_OPEN_FILES = process.platform === "linux";

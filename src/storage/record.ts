@@ -1,4 +1,4 @@
-import type { JsonEdit } from "./json/edit.ts";
+import type { JsonEdit } from "../json/edit.ts";
 
 /** Where one JSON value is stored: a JSONL line, a whole JSON document (no `line`), or a database row. */
 export interface RecordRef {

@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { attempt, errorCode, StoreError } from "../common/errors.ts";
+import { elementsOf, fieldsOf, type JsonObject, parseJson } from "../json/value.ts";
 import { sha256 } from "./digest.ts";
 import { appendDurably, pause, renameOver } from "./durable.ts";
-import { attempt, errorCode, StoreError } from "./errors.ts";
-import { elementsOf, fieldsOf, type JsonObject, parseJson } from "./json/value.ts";
 import { describeProcess, isRunning, startTicksOf } from "./processes.ts";
 import { fingerprintOf, statFile } from "./source.ts";
 

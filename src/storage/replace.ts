@@ -1,8 +1,8 @@
 import fs from "node:fs";
 import { dirname } from "node:path";
+import { attempt, causeOf, StoreError } from "../common/errors.ts";
 import type { Digest } from "./digest.ts";
 import { appendDurably, renameOver, syncFolder, writeNewFile } from "./durable.ts";
-import { attempt, causeOf, StoreError } from "./errors.ts";
 import type { OpenedFile } from "./files.ts";
 import { describeProcess, holderOf } from "./processes.ts";
 import type { RepairLock } from "./repair-lock.ts";

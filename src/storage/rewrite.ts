@@ -1,6 +1,6 @@
 // Turns record edits and mended lines into splices of one file.
-import { StoreError } from "./errors.ts";
-import { editBytes } from "./json/edit-bytes.ts";
+import { StoreError } from "../common/errors.ts";
+import { editBytes } from "../json/edit-bytes.ts";
 import type { RecordEdit, RecordRef } from "./record.ts";
 import { type Damage, rejoined } from "./salvage.ts";
 import type { Splice } from "./splice.ts";

@@ -1,7 +1,7 @@
 // Finds the whole records in JSONL lines that do not parse.
-import { parseRecord } from "./json/parse.ts";
-import { endOfValue, isSpace, skipSpace, startOfContainer } from "./json/scanner.ts";
-import { isObject, type JsonObject } from "./json/value.ts";
+import { parseRecord } from "../json/parse.ts";
+import { endOfValue, isSpace, skipSpace, startOfContainer } from "../json/scanner.ts";
+import { isObject, type JsonObject } from "../json/value.ts";
 import type { Line } from "./lines.ts";
 import type { RecordRef } from "./record.ts";
 

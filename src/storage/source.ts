@@ -1,6 +1,6 @@
 import fs from "node:fs";
-import { StoreError } from "./errors.ts";
-import { MIB, refuseOversized } from "./limits.ts";
+import { StoreError } from "../common/errors.ts";
+import { MIB, refuseOversized } from "../common/limits.ts";
 
 /** Bytes that can be read more than once. A chunk is valid only until the next one is asked for. */
 export type ByteSource = () => Iterable<Buffer>;

@@ -1,4 +1,4 @@
-import { StoreError } from "./errors.ts";
+import { StoreError } from "../common/errors.ts";
 import type { Span } from "./salvage.ts";
 import type { ByteSource } from "./source.ts";
 

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
+import { attempt, StoreError } from "../common/errors.ts";
+import { MAX_RECORD_BYTES, MIB } from "../common/limits.ts";
 import { digestOf, sha256 } from "./digest.ts";
-import { attempt, StoreError } from "./errors.ts";
-import { MAX_RECORD_BYTES, MIB } from "./limits.ts";
 import { type ByteSource, readAll } from "./source.ts";
 
 const require = createRequire(import.meta.url);

@@ -1,12 +1,12 @@
 // The byte scanner and the splicers against JSON.parse. FUZZ_RUNS and FUZZ_SEED make it a long run.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { editBytes } from "../../src/storage/json/edit-bytes.ts";
-import { editValue } from "../../src/storage/json/edit-value.ts";
-import { childPointer } from "../../src/storage/json/pointer.ts";
-import { endOfValue, membersOf, startOfContainer } from "../../src/storage/json/scanner.ts";
-import { skimmerOf } from "../../src/storage/json/skim.ts";
-import { parseJson } from "../../src/storage/json/value.ts";
+import { editBytes } from "../../src/json/edit-bytes.ts";
+import { editValue } from "../../src/json/edit-value.ts";
+import { childPointer } from "../../src/json/pointer.ts";
+import { endOfValue, membersOf, startOfContainer } from "../../src/json/scanner.ts";
+import { skimmerOf } from "../../src/json/skim.ts";
+import { parseJson } from "../../src/json/value.ts";
 import { recordsOf } from "../../src/storage/jsonl.ts";
 import { spliced } from "../../src/storage/splice.ts";
 

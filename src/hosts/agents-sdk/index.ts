@@ -1,6 +1,6 @@
 import type { Host } from "../host.ts";
-import { idFromName, readItemLines } from "../responses/lines.ts";
-import { isItemList } from "../responses/recognise.ts";
+import { idFromName, readItemLines } from "../raw/lines.ts";
+import { isItemList } from "../raw/recognise.ts";
 import { isRunState, readRunState } from "./run-state.ts";
 import { hasSdkMarks, sdkItem } from "./sdk-item.ts";
 import { sessionReplay } from "./session-items.ts";

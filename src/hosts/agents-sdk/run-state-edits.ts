@@ -1,10 +1,11 @@
 // A RunState repeats each item in many places, keys approvals by call ID, and refers to items by position.
-import type { Change } from "../../replay/change.ts";
-import { type JsonEdit, setOrRemove } from "../../storage/json/edit.ts";
-import { elementsOf, fieldsOf, type JsonObject } from "../../storage/json/value.ts";
-import { type JsonNode, pointerOf, walk } from "../../storage/json/walk.ts";
-import type { ListItem } from "../responses/item-list.ts";
-import { idEdits } from "../responses/wire-item.ts";
+
+import { type JsonEdit, setOrRemove } from "../../json/edit.ts";
+import { elementsOf, fieldsOf, type JsonObject } from "../../json/value.ts";
+import { type JsonNode, pointerOf, walk } from "../../json/walk.ts";
+import type { Change } from "../../model/change.ts";
+import type { ListItem } from "../raw/item-list.ts";
+import { idEdits } from "../raw/wire-item.ts";
 
 const POSITION_KEYS = new Set([
   "generatedItemStartIndex",

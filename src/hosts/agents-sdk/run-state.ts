@@ -1,13 +1,13 @@
-import { isOverlong, numbered } from "../../replay/item.ts";
-import { isCall } from "../../replay/item-types.ts";
-import { repeatedIds } from "../../replay/metrics.ts";
-import { numberResponses, pairCalls } from "../../replay/pairing.ts";
-import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../storage/json/value.ts";
-import { walk } from "../../storage/json/walk.ts";
+import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../json/value.ts";
+import { walk } from "../../json/walk.ts";
+import { isOverlong, numbered } from "../../model/item.ts";
+import { isCall } from "../../model/item-types.ts";
+import { repeatedIds } from "../../model/metrics.ts";
+import { numberResponses, pairCalls } from "../../model/pairing.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import { type StoredSession, storedReplay } from "../host.ts";
-import type { ListItem } from "../responses/item-list.ts";
-import { idFromName } from "../responses/lines.ts";
+import type { ListItem } from "../raw/item-list.ts";
+import { idFromName } from "../raw/lines.ts";
 import { runStateEdits } from "./run-state-edits.ts";
 import { sdkItem, spreadForeignness } from "./sdk-item.ts";
 

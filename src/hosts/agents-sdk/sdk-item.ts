@@ -1,8 +1,8 @@
-import { createItem } from "../../replay/item.ts";
-import { fieldsOf, isObject, type JsonObject, textOf } from "../../storage/json/value.ts";
+import { fieldsOf, isObject, type JsonObject, textOf } from "../../json/value.ts";
+import { createItem } from "../../model/item.ts";
 import type { RecordRef } from "../../storage/record.ts";
-import { type ListItem, type ListSource, RAW_ENDPOINT } from "../responses/item-list.ts";
-import { wireFields, withOptionalId } from "../responses/wire-item.ts";
+import { type ListItem, type ListSource, RAW_ENDPOINT } from "../raw/item-list.ts";
+import { wireFields, withOptionalId } from "../raw/wire-item.ts";
 
 const WIRE_TYPES = new Map<unknown, string>([
   ["function_call_result", "function_call_output"],

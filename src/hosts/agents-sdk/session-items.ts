@@ -1,8 +1,8 @@
-import type { Change } from "../../replay/change.ts";
-import { isCall, isOutput, isReasoning } from "../../replay/item-types.ts";
-import { pairCalls } from "../../replay/pairing.ts";
+import type { Change } from "../../model/change.ts";
+import { isCall, isOutput, isReasoning } from "../../model/item-types.ts";
+import { pairCalls } from "../../model/pairing.ts";
 import type { StoredReplay } from "../host.ts";
-import { type ListItem, listReplay } from "../responses/item-list.ts";
+import { type ListItem, listReplay } from "../raw/item-list.ts";
 import { spreadForeignness } from "./sdk-item.ts";
 
 /** Marks what the SDK leaves out when it loads a session. Those items are repaired along with the ones it sends. */

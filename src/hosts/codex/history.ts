@@ -1,8 +1,9 @@
 // Plays a rollout's lines, as Codex does on resume.
-import { endpointOf } from "../../replay/endpoint.ts";
-import type { Endpoint } from "../../replay/item.ts";
-import { leaveOutUnpaired, numberResponses, pairCalls } from "../../replay/pairing.ts";
-import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../storage/json/value.ts";
+
+import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../json/value.ts";
+import { endpointOf } from "../../model/endpoint.ts";
+import type { Endpoint } from "../../model/item.ts";
+import { leaveOutUnpaired, numberResponses, pairCalls } from "../../model/pairing.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { RecordedError } from "../host.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";

@@ -1,16 +1,13 @@
-// What lies around a rollout in Codex's home folder: its parents and its lock.
+// What lies around a rollout in Codex's home folder.
 import fs from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { attempt } from "../../storage/errors.ts";
-import { describeProcess, holderOf, SEES_OPEN_FILES } from "../../storage/processes.ts";
+import { attempt } from "../../common/errors.ts";
 import { namesIn } from "../locations.ts";
 
 export const STORE_FOLDERS = ["sessions", "archived_sessions"];
 const ROLLOUT_ID = /([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl(\.zst)?$/i;
-/** Where open files cannot be seen, a rollout that changed this recently counts as live. */
-const RECENT_MS = 2 * 60 * 1000;
 
-function homeOf(path: string): string | undefined {
+export function homeOf(path: string): string | undefined {
   for (let folder = dirname(resolve(path)); folder !== dirname(folder); folder = dirname(folder))
     if (STORE_FOLDERS.includes(basename(folder))) return dirname(folder);
   return undefined;
@@ -44,20 +41,4 @@ export function findRollout(id: string, near: string): string | undefined {
     lastIndex?.key === key && Date.now() - lastIndex.takenAt < INDEX_LIFE_MS && (!known || fs.existsSync(known));
   if (!isCurrent) lastIndex = { key, byId: indexRollouts(folders, home !== undefined), takenAt: Date.now() };
   return lastIndex?.byId.get(id);
-}
-
-export function rolloutUser(path: string, threadId: string): string | undefined {
-  const close = "close that thread in Codex, and its background server";
-  const home = homeOf(path);
-  const thread = /^rollout-.{19}-([0-9a-f-]{36})/.exec(basename(path))?.[1] ?? basename(threadId);
-  const lock = home && join(home, "thread-writer-locks", `${thread}.lock`);
-  if (SEES_OPEN_FILES) {
-    const lockHolder = lock && holderOf(lock, "any");
-    if (lockHolder) return `${describeProcess(lockHolder)} holds ${lock}; ${close}`;
-    const holder = holderOf(path, "any");
-    return holder ? `${describeProcess(holder)} has ${path} open; ${close}` : undefined;
-  }
-  if (lock && fs.existsSync(lock)) return `Codex may hold ${lock}; ${close}. After a crash, start and quit Codex once`;
-  const isRecent = Date.now() - fs.statSync(path).mtimeMs < RECENT_MS;
-  return isRecent ? `it changed in the last two minutes, so Codex may have it open; ${close}, and wait` : undefined;
 }

@@ -1,7 +1,8 @@
 import { basename, join } from "node:path";
 import type { Host } from "../host.ts";
 import { holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
-import { rolloutUser, STORE_FOLDERS } from "./home.ts";
+import { STORE_FOLDERS } from "./home.ts";
+import { rolloutUser } from "./live.ts";
 import { readRollout } from "./rollout.ts";
 
 const HOME_MARKS = ["config.toml", "history.jsonl", "archived_sessions", "thread-writer-locks", "session_index.jsonl"];

@@ -1,10 +1,10 @@
-import { derivedLength } from "../../replay/ids.ts";
-import { addQuirks, createItem, type Endpoint, type Exposure } from "../../replay/item.ts";
-import { isCompactionType, isKnownType, typeInfo } from "../../replay/item-types.ts";
-import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
+import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
+import { derivedLength } from "../../model/ids.ts";
+import { addQuirks, createItem, type Endpoint, type Exposure } from "../../model/item.ts";
+import { isCompactionType, isKnownType, typeInfo } from "../../model/item-types.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { Sourced } from "../host.ts";
-import { wireFields, withOptionalId } from "../responses/wire-item.ts";
+import { wireFields, withOptionalId } from "../raw/wire-item.ts";
 
 export interface CodexSource {
   record: RecordRef;

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { numbered } from "../../replay/item.ts";
-import { StoreError } from "../../storage/errors.ts";
+import { StoreError } from "../../common/errors.ts";
+import { fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
+import { numbered } from "../../model/item.ts";
 import type { SessionFiles } from "../../storage/files.ts";
-import { fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
 import type { Damage } from "../../storage/salvage.ts";
 import { type LinesFile, type StoredSession, storedReplay } from "../host.ts";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { type Change, UNKNOWN_RESULT } from "../../replay/change.ts";
-import type { JsonEdit } from "../../storage/json/edit.ts";
+import type { JsonEdit } from "../../json/edit.ts";
+import { type Change, UNKNOWN_RESULT } from "../../model/change.ts";
 import type { RecordEdit } from "../../storage/record.ts";
-import { idEdits } from "../responses/wire-item.ts";
+import { idEdits } from "../raw/wire-item.ts";
 import type { EventLog } from "./event-log.ts";
 import type { EventItem } from "./message-items.ts";
 

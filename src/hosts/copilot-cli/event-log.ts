@@ -1,10 +1,10 @@
 // Plays a session's events, as Copilot CLI does on resume.
 
-import { createItem, type ItemFields, isLive } from "../../replay/item.ts";
-import { isCall } from "../../replay/item-types.ts";
-import { WaitingCalls } from "../../replay/pairing.ts";
-import { fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
-import { type JsonNode, pointerOf, walk } from "../../storage/json/walk.ts";
+import { fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
+import { type JsonNode, pointerOf, walk } from "../../json/walk.ts";
+import { createItem, type ItemFields, isLive } from "../../model/item.ts";
+import { isCall } from "../../model/item-types.ts";
+import { WaitingCalls } from "../../model/pairing.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { RecordedError } from "../host.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";

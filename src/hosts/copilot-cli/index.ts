@@ -1,13 +1,13 @@
 import { basename, dirname, join } from "node:path";
-import { numbered } from "../../replay/item.ts";
-import { fieldsOf, textOf } from "../../storage/json/value.ts";
+import { fieldsOf, textOf } from "../../json/value.ts";
+import { numbered } from "../../model/item.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
-import { describeProcess, isRunning } from "../../storage/processes.ts";
 import type { Damage } from "../../storage/salvage.ts";
 import { type Host, type LinesFile, type StoredSession, storedReplay } from "../host.ts";
-import { inHome, namesIn, pathFromEnv } from "../locations.ts";
+import { inHome, pathFromEnv } from "../locations.ts";
 import { eventEdits } from "./edits.ts";
 import { EventLog } from "./event-log.ts";
+import { sessionUser } from "./live.ts";
 
 const STORE = "session-state";
 const EVENTS = "events.jsonl";
@@ -42,12 +42,5 @@ export const copilotCli: Host = {
     const isSessionFolder = basename(dirname(folder)) === STORE || (names.has(EVENTS) && names.has("workspace.yaml"));
     return isSessionFolder ? [EVENTS] : undefined;
   },
-  inUse(path) {
-    for (const name of namesIn(dirname(path))) {
-      const pid = Number(/^inuse\.(\d+)\.lock$/.exec(name)?.[1]);
-      if (isRunning(pid))
-        return `${describeProcess(pid)} holds ${join(dirname(path), name)}; close that session in Copilot CLI`;
-    }
-    return undefined;
-  },
+  inUse: sessionUser,
 };

@@ -1,10 +1,11 @@
 // The items that Copilot CLI builds from one assistant.message event.
-import { judgeCiphertext } from "../../replay/ciphertext.ts";
-import { createItem, type ItemFields } from "../../replay/item.ts";
-import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../storage/json/value.ts";
+
+import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../json/value.ts";
+import { judgeCiphertext } from "../../model/ciphertext.ts";
+import { createItem, type ItemFields } from "../../model/item.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { Sourced } from "../host.ts";
-import { callDigest, nameQuirks, wireFields, withOptionalId } from "../responses/wire-item.ts";
+import { callDigest, nameQuirks, wireFields, withOptionalId } from "../raw/wire-item.ts";
 import { RESPONSES_PROVIDER } from "./route.ts";
 
 export interface EventSource {

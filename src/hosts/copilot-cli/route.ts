@@ -1,4 +1,4 @@
-import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
+import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
 
 export const RESPONSES_PROVIDER = "openai-responses";
 

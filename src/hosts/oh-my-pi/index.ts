@@ -1,15 +1,13 @@
-import fs from "node:fs";
-import { basename, dirname, join } from "node:path";
-import { hideByVersion } from "../../replay/item.ts";
-import { isReasoning } from "../../replay/item-types.ts";
-import { attempt } from "../../storage/errors.ts";
-import { describeProcess, holderOf, isRunning } from "../../storage/processes.ts";
+import { basename, join } from "node:path";
+import { hideByVersion } from "../../model/item.ts";
+import { isReasoning } from "../../model/item-types.ts";
 import type { Host } from "../host.ts";
 import { holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
 import type { Dialect } from "../pi/dialect.ts";
 import type { PiItem } from "../pi/entry.ts";
 import { isHeader, isTitleLine } from "../pi/marks.ts";
 import { readTranscriptFile } from "../pi/read-file.ts";
+import { sessionUser } from "./live.ts";
 import { readRawItems } from "./payload.ts";
 
 /** Without a title line the file may be opened by a version that sends whatever is stored. */
@@ -66,12 +64,6 @@ export const ohMyPi: Host = {
     return basename(folder) === ".omp" && holdsAny(names, "agent", "profiles") ? ["agent", "profiles"] : undefined;
   },
   isSideFile: (name) => /^__advisor.*\.jsonl$/i.test(name),
-  inUse(path) {
-    const lock = join(dirname(path), `.${basename(path)}.lock`);
-    const pid = Number.parseInt(attempt(() => fs.readFileSync(lock, "utf8")) ?? "", 10);
-    if (isRunning(pid)) return `${describeProcess(pid)} holds ${lock}; close that session in oh-my-pi`;
-    const holder = holderOf(path, "any");
-    return holder ? `${describeProcess(holder)} has the file open; close that session in oh-my-pi` : undefined;
-  },
+  inUse: sessionUser,
   reminder: () => "If the session is open in oh-my-pi, reopen it: the host keeps its history in memory.",
 };

@@ -1,12 +1,12 @@
 // oh-my-pi keeps each response's raw items beside pi's blocks: a second copy to repair.
 
-import { endpointOf } from "../../replay/endpoint.ts";
-import { addQuirks, createItem } from "../../replay/item.ts";
-import { isCall, isReasoning } from "../../replay/item-types.ts";
-import { leaveOutUnpaired, numberResponses, pairCalls } from "../../replay/pairing.ts";
-import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../storage/json/value.ts";
+import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../json/value.ts";
+import { endpointOf } from "../../model/endpoint.ts";
+import { addQuirks, createItem } from "../../model/item.ts";
+import { isCall, isReasoning } from "../../model/item-types.ts";
+import { leaveOutUnpaired, numberResponses, pairCalls } from "../../model/pairing.ts";
 import { type Entry, type PiItem, piSource } from "../pi/entry.ts";
-import { wireFields, withOptionalId } from "../responses/wire-item.ts";
+import { wireFields, withOptionalId } from "../raw/wire-item.ts";
 
 function rawItems(values: unknown, pointer: string, entry: Entry, provider: string | undefined): PiItem[] {
   const items = elementsOf(values).flatMap((value, index) => {

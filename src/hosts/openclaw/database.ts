@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { hideByVersion, isOverlong } from "../../replay/item.ts";
-import { isReasoning } from "../../replay/item-types.ts";
-import { StoreError } from "../../storage/errors.ts";
-import { parseRecord } from "../../storage/json/parse.ts";
-import { isObject } from "../../storage/json/value.ts";
+import { StoreError } from "../../common/errors.ts";
+import { parseRecord } from "../../json/parse.ts";
+import { isObject } from "../../json/value.ts";
+import { hideByVersion, isOverlong } from "../../model/item.ts";
+import { isReasoning } from "../../model/item-types.ts";
 import { rowRef } from "../../storage/record.ts";
 import { readAll } from "../../storage/source.ts";
 import type { Database, Row } from "../../storage/sqlite/database.ts";

@@ -7,7 +7,7 @@ import type { Dialect } from "../pi/dialect.ts";
 import { isHeader, marksOhMyPi, marksOpenClaw } from "../pi/marks.ts";
 import { readTranscriptFile } from "../pi/read-file.ts";
 import { openclawDatabase } from "./database.ts";
-import { databaseLockHolder, gatewayReminder, sessionLockHolder } from "./locks.ts";
+import { databaseLockHolder, gatewayReminder, sessionLockHolder } from "./live.ts";
 
 const DATABASE_NAME = "openclaw-agent.sqlite";
 const STATE_FOLDER = /^\.(openclaw(-.+)?|clawdbot)$/;

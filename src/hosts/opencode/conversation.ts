@@ -1,5 +1,5 @@
 // What opencode's three stores have in common.
-import type { JsonObject } from "../../storage/json/value.ts";
+import type { JsonObject } from "../../json/value.ts";
 import type { RecordRef } from "../../storage/record.ts";
 
 export interface Part {

@@ -1,8 +1,8 @@
 // Only `session`, `message`, `part` and `session_message` are ever read: other tables hold sign-in data.
-import { StoreError } from "../../storage/errors.ts";
-import { parseRecord } from "../../storage/json/parse.ts";
-import { isObject, type JsonObject } from "../../storage/json/value.ts";
-import { refuseOversized } from "../../storage/limits.ts";
+import { StoreError } from "../../common/errors.ts";
+import { refuseOversized } from "../../common/limits.ts";
+import { parseRecord } from "../../json/parse.ts";
+import { isObject, type JsonObject } from "../../json/value.ts";
 import { rowRef } from "../../storage/record.ts";
 import type { Database } from "../../storage/sqlite/database.ts";
 import { bytesOf } from "../../storage/sqlite/rows.ts";

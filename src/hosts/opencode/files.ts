@@ -1,8 +1,8 @@
 // The two stores made of JSON documents: the file tree, and an export.
 import { basename, dirname, join, resolve } from "node:path";
-import { explained } from "../../storage/errors.ts";
+import { explained } from "../../common/errors.ts";
+import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
 import { type JsonDocument, listFolder, type SessionFiles } from "../../storage/files.ts";
-import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { Conversation, Message } from "./conversation.ts";
 

@@ -1,9 +1,9 @@
-import { judgeCiphertext } from "../../replay/ciphertext.ts";
-import { endpointOf } from "../../replay/endpoint.ts";
-import { createItem, type ItemFields } from "../../replay/item.ts";
-import { fieldsOf, isObject, textOf } from "../../storage/json/value.ts";
+import { fieldsOf, isObject, textOf } from "../../json/value.ts";
+import { judgeCiphertext } from "../../model/ciphertext.ts";
+import { endpointOf } from "../../model/endpoint.ts";
+import { createItem, type ItemFields } from "../../model/item.ts";
 import type { Sourced } from "../host.ts";
-import { nameQuirks } from "../responses/wire-item.ts";
+import { nameQuirks } from "../raw/wire-item.ts";
 import type { UnknownShapes } from "../unknown-shapes.ts";
 import type { Message, Part } from "./conversation.ts";
 

@@ -1,7 +1,7 @@
-import { createItem, hasId, isOverlong, numbered } from "../../replay/item.ts";
-import { isReasoning } from "../../replay/item-types.ts";
-import { numberResponses } from "../../replay/pairing.ts";
-import { fieldsOf, textOf } from "../../storage/json/value.ts";
+import { fieldsOf, textOf } from "../../json/value.ts";
+import { createItem, hasId, isOverlong, numbered } from "../../model/item.ts";
+import { isReasoning } from "../../model/item-types.ts";
+import { numberResponses } from "../../model/pairing.ts";
 import { type RecordedError, type StoredSession, storedReplay } from "../host.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
 import type { Conversation, Message } from "./conversation.ts";

@@ -1,9 +1,10 @@
 // The content blocks of an assistant message, as replay items.
-import { judgeCiphertext } from "../../replay/ciphertext.ts";
-import { endpointOf } from "../../replay/endpoint.ts";
-import { addQuirks, createItem } from "../../replay/item.ts";
-import { elementsOf, fieldsOf, isObject, type JsonObject, parseJson, textOf } from "../../storage/json/value.ts";
-import { holdsPlainReasoning, nameQuirks } from "../responses/wire-item.ts";
+
+import { elementsOf, fieldsOf, isObject, type JsonObject, parseJson, textOf } from "../../json/value.ts";
+import { judgeCiphertext } from "../../model/ciphertext.ts";
+import { endpointOf } from "../../model/endpoint.ts";
+import { addQuirks, createItem } from "../../model/item.ts";
+import { holdsPlainReasoning, nameQuirks } from "../raw/wire-item.ts";
 import type { UnknownShapes } from "../unknown-shapes.ts";
 import { type Entry, type PiItem, type PiSource, piSource, splitToolId } from "./entry.ts";
 

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../storage/json/value.ts";
+import type { JsonObject } from "../../json/value.ts";
 import type { Entry, Model, PiItem } from "./entry.ts";
 
 /** How one of the hosts that share pi's entry format differs from the others. */

@@ -1,9 +1,10 @@
 // Lines are never added, removed or reordered, and no entry's id or parentId changes.
-import type { Change } from "../../replay/change.ts";
-import { fieldPointer, memberPointer } from "../../replay/pointers.ts";
-import { type JsonEdit, setOrRemove } from "../../storage/json/edit.ts";
+
+import { type JsonEdit, setOrRemove } from "../../json/edit.ts";
+import type { Change } from "../../model/change.ts";
+import { fieldPointer, memberPointer } from "../../model/pointers.ts";
 import type { RecordEdit } from "../../storage/record.ts";
-import { idEdits } from "../responses/wire-item.ts";
+import { idEdits } from "../raw/wire-item.ts";
 import { joinToolId, type PiItem, type ToolId } from "./entry.ts";
 
 /** Turns a result into a custom entry, which keeps its text and its place in the tree but is not sent. */

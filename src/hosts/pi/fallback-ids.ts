@@ -1,5 +1,5 @@
 // Older hosts send every text that has no usable signature as `msg_<index of its message>`.
-import { addQuirks, createItem } from "../../replay/item.ts";
+import { addQuirks, createItem } from "../../model/item.ts";
 import { blockPointer } from "./blocks.ts";
 import type { Dialect } from "./dialect.ts";
 import { type Entry, type Model, piSource } from "./entry.ts";

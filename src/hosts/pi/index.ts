@@ -1,5 +1,5 @@
 import { basename, join } from "node:path";
-import { textOf } from "../../storage/json/value.ts";
+import { textOf } from "../../json/value.ts";
 import type { Host } from "../host.ts";
 import { expandHome, fieldsInFile, holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
 import type { Dialect } from "./dialect.ts";

@@ -1,7 +1,7 @@
 // What tells pi, OpenClaw and oh-my-pi apart, whose files begin alike.
 import fs from "node:fs";
 import { dirname } from "node:path";
-import { fieldsOf, type JsonObject } from "../../storage/json/value.ts";
+import { fieldsOf, type JsonObject } from "../../json/value.ts";
 
 export const isTitleLine = (value: JsonObject): boolean => value.type === "title" && "pad" in value;
 

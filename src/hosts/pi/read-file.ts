@@ -1,6 +1,6 @@
-import { StoreError } from "../../storage/errors.ts";
-import { skimmerOf } from "../../storage/json/skim.ts";
-import { textOf } from "../../storage/json/value.ts";
+import { StoreError } from "../../common/errors.ts";
+import { skimmerOf } from "../../json/skim.ts";
+import { textOf } from "../../json/value.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
 import type { Damage } from "../../storage/salvage.ts";
 import type { LinesFile, StoredSession } from "../host.ts";

@@ -1,5 +1,5 @@
-import { numbered, type ReplayItem } from "../../replay/item.ts";
-import { leaveOutUnpaired } from "../../replay/pairing.ts";
+import { numbered, type ReplayItem } from "../../model/item.ts";
+import { leaveOutUnpaired } from "../../model/pairing.ts";
 import { type StoredSession, storedReplay } from "../host.ts";
 import type { Dialect } from "./dialect.ts";
 import { entryEdits } from "./edits.ts";

@@ -1,7 +1,7 @@
 // Results are linked as they are read, along their own branch, so that a repair reaches every branch.
 
-import { endpointOf } from "../../replay/endpoint.ts";
-import { addQuirks, createItem } from "../../replay/item.ts";
+import { endpointOf } from "../../model/endpoint.ts";
+import { addQuirks, createItem } from "../../model/item.ts";
 import { type Entry, type PiItem, piSource, splitToolId } from "./entry.ts";
 
 function hasResultOnBranch(call: PiItem, below: Entry): boolean {

@@ -1,5 +1,5 @@
-import { createItem } from "../../replay/item.ts";
-import { fieldsOf, type JsonObject, textOf } from "../../storage/json/value.ts";
+import { fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
+import { createItem } from "../../model/item.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
 import { blockItems } from "./blocks.ts";

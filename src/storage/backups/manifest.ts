@@ -1,9 +1,9 @@
 // The stored form of a backup run. Every later release must be able to read what this one writes.
 import fs from "node:fs";
 import { join } from "node:path";
+import { StoreError } from "../../common/errors.ts";
+import { parseJson } from "../../json/value.ts";
 import { type Digest, sha256 } from "../digest.ts";
-import { StoreError } from "../errors.ts";
-import { parseJson } from "../json/value.ts";
 
 export const MANIFEST_VERSION = 1;
 export const MANIFEST_NAME = "manifest";

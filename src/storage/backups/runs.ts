@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { basename, join } from "node:path";
+import { attempt, causeOf, explained, StoreError } from "../../common/errors.ts";
 import { digestOf } from "../digest.ts";
-import { attempt, causeOf, explained, StoreError } from "../errors.ts";
 import { listFolder } from "../files.ts";
 import { isRunning } from "../processes.ts";
 import { type ByteSource, wholeFile } from "../source.ts";

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import { join } from "node:path";
+import { attempt, causeOf, StoreError } from "../../common/errors.ts";
 import { appendDurably, syncFolder, writeNewFile } from "../durable.ts";
-import { attempt, causeOf, StoreError } from "../errors.ts";
 import type { ByteSource } from "../source.ts";
 import { type Copy, type Entry, MANIFEST_NAME, MANIFEST_VERSION, manifestLine } from "./manifest.ts";
 

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { setImmediate } from "node:timers/promises";
-import { attempt, StoreError } from "../errors.ts";
+import { attempt, StoreError } from "../../common/errors.ts";
 
 export type SqlValue = string | number | Buffer | null;
 

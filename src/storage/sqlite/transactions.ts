@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { attempt, causeOf, StoreError } from "../errors.ts";
+import { attempt, causeOf, StoreError } from "../../common/errors.ts";
 import { describeProcess, forgetOpenFiles, holderOf } from "../processes.ts";
 import { RepairLock } from "../repair-lock.ts";
 import { Database } from "./database.ts";

@@ -1,0 +1,111 @@
+// The report, as the library returns it and --format json prints it. schema/report.schema.json describes the same.
+
+import type { RuleName, Safety, Severity } from "../rules/rule.ts";
+import { type Metrics, sumMetrics } from "./metrics.ts";
+
+export interface Position {
+  /** Only if it is another file than the session's own. */
+  path?: string;
+  line?: number;
+  /** In a database, in place of `line`. */
+  row?: string | number;
+}
+
+export interface Edit extends Position {
+  action: string;
+  pointer: string;
+}
+
+export interface Finding extends Position {
+  rule: RuleName;
+  severity: Severity;
+  message: string;
+  /** A JSON pointer into the line, row or document. */
+  pointer: string;
+  /** The item's place in the replay, if it is sent. What a host adds before it is not counted. */
+  inputIndex?: number;
+  fix: Safety | null;
+  fixed: boolean;
+  /** Where `fix` is null: the command that would cure it. */
+  cure?: "strip";
+  /** What its repair changes. A dry run always lists this; other runs only where other items change too. */
+  edits?: Edit[];
+}
+
+export interface RefusalReport extends Position {
+  rules: RuleName[];
+  /** The N of `input[N]` in the error. */
+  inputIndex?: number;
+  /** Where the refused item is stored, if that can be told. */
+  item?: Position;
+}
+
+export interface SessionReport {
+  path: string;
+  id: string;
+  format: string;
+  status: "healthy" | "dormant" | "unsafe" | "repaired";
+  refusal?: RefusalReport;
+  metrics: Metrics;
+  metricsAfter?: Metrics;
+  findings: Finding[];
+  /** Changes that belong to no one finding: those of `strip`, and those that another repair made necessary. */
+  edits?: Edit[];
+  notes?: string[];
+}
+
+export interface PathReason {
+  path: string;
+  reason: string;
+}
+
+export interface Totals extends Metrics {
+  sessions: number;
+  skipped: number;
+  failed: number;
+  errors: number;
+  warnings: number;
+  fixed: number;
+}
+
+export interface Report {
+  schemaVersion: 1;
+  totals: Totals;
+  sessions: SessionReport[];
+  skipped: PathReason[];
+  failed: PathReason[];
+  /** The default stores that were tried, when no path was given. */
+  lookedIn?: string[];
+  /** For a repair, the backup run, if it backed anything up. For an undo, the run that was reversed. */
+  run?: string;
+  /** For an undo: the sessions that were put back, or would be. */
+  restored?: { path: string; id: string }[];
+}
+
+export function buildReport(
+  parts: Omit<Report, "schemaVersion" | "totals">,
+  sessionCount: number = parts.sessions.length,
+): Report {
+  const { sessions, skipped, failed } = parts;
+  const counts = {
+    sessions: sessionCount,
+    skipped: skipped.length,
+    failed: failed.length,
+    errors: 0,
+    warnings: 0,
+    fixed: 0,
+  };
+  for (const { findings } of sessions) {
+    for (const { severity, fixed } of findings) {
+      counts[severity === "error" ? "errors" : "warnings"] += 1;
+      if (fixed) counts.fixed += 1;
+    }
+  }
+  return { schemaVersion: 1, totals: { ...counts, ...sumMetrics(sessions.map(({ metrics }) => metrics)) }, ...parts };
+}
+
+export function statusOf(findings: readonly Finding[], wasWritten: boolean): SessionReport["status"] {
+  if (findings.some(({ severity, fixed }) => severity === "error" && !fixed)) return "unsafe";
+  if (wasWritten) return "repaired";
+  return findings.length > 0 ? "dormant" : "healthy";
+}

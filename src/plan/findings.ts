@@ -1,0 +1,95 @@
+// Words a replay's plan as findings and edits.
+import type { Change } from "../model/change.ts";
+import type { ReplayItem } from "../model/item.ts";
+import { typeLabel } from "../model/item-types.ts";
+import { type Field, fieldPointer } from "../model/pointers.ts";
+import type { Edit, Finding } from "../model/report.ts";
+import type { Locate } from "../scan/positions.ts";
+import type { Step } from "./draft.ts";
+import type { ReplayPlan } from "./plan.ts";
+
+export interface ReplayFindings {
+  findings: Finding[];
+  /** Those that the plan repairs. */
+  repairable: Finding[];
+  otherEdits: Edit[];
+}
+
+/** By item index: the place in the request, if it is sent. */
+export function inputIndexes(items: readonly ReplayItem[]): (number | undefined)[] {
+  let next = 0;
+  return items.map(({ exposure }) => (exposure === "sent" ? next++ : undefined));
+}
+
+function actionOf({ item, drop, id, callId }: Change): [action: string, field: Field] {
+  const type = typeLabel(item.type);
+  if (drop)
+    return [
+      item.quirks.sharesFallbackId ? "mark the thinking as redacted" : `take the ${type} out of the replay`,
+      "item",
+    ];
+  if (id === null) return [`remove the ${type} ID`, "id"];
+  if (id !== undefined) return [`set the ${type} ID to ${id}`, "id"];
+  if (callId === undefined) return ["add an output saying that no result was recorded", "item"];
+  // A relink sets the call's own stored ID, which is not ours to show.
+  return [callId === item.callId ? "give the output its call's ID" : `set the ${type} call_id to ${callId}`, "callId"];
+}
+
+/** A dry run lists every edit. The others list a finding's only where they reach past its own item. */
+export type Purpose = "scan" | "dry-run" | "write";
+
+export function describeReplay(
+  { replay, problems, steps: allSteps, outcome }: ReplayPlan,
+  locate: Locate,
+  purpose: Purpose,
+): ReplayFindings {
+  const editOf = (step: Step): Edit => {
+    const [action, field] = actionOf(step);
+    const pointer = fieldPointer(step.item, field);
+    return { action, ...locate(step.item.place, pointer), pointer };
+  };
+  const left = new Set(outcome.problems.map(({ rule, item }) => `${rule} ${item.index}`));
+  const indexes = problems.length > 0 ? inputIndexes(replay.items) : [];
+  // Problems and steps are both in the order of their items, so one walk matches them.
+  const steps = allSteps.toSorted((a, b) => a.causeIndex - b.causeIndex);
+  const isOwned = new Uint8Array(steps.length);
+  const repairable: Finding[] = [];
+  let first = 0;
+
+  const findings = problems.map(({ rule, severity, message, item, field, fix = null }) => {
+    const pointer = fieldPointer(item, field);
+    const position = locate(item.place, pointer);
+    const { line } = position;
+    const inputIndex = indexes[item.index];
+    // The usual finding is spelled out: one that is built by spreading takes twice the memory.
+    const finding: Finding =
+      line !== undefined && inputIndex !== undefined && position.path === undefined
+        ? { rule, severity, message, line, pointer, inputIndex, fix, fixed: false }
+        : {
+            rule,
+            severity,
+            message,
+            ...position,
+            pointer,
+            ...(inputIndex !== undefined && { inputIndex }),
+            fix,
+            fixed: false,
+          };
+    if (left.size === 0 || !left.has(`${rule} ${item.index}`)) repairable.push(finding);
+
+    while ((steps[first]?.causeIndex ?? item.index) < item.index) first += 1;
+    const own: Step[] = [];
+    for (let at = first, step = steps[at]; step?.causeIndex === item.index; step = steps[++at]) {
+      if (step.rule !== rule) continue;
+      own.push(step);
+      isOwned[at] = 1;
+    }
+    if (own.length > (purpose === "dry-run" ? 0 : 1)) finding.edits = own.map(editOf);
+    return finding;
+  });
+  return {
+    findings,
+    repairable,
+    otherEdits: purpose === "scan" ? [] : steps.filter((_, at) => !isOwned[at]).map(editOf),
+  };
+}

@@ -1,0 +1,46 @@
+import type { Replay } from "../model/item.ts";
+import type { Refusal } from "../rules/refusal.ts";
+import { View } from "../rules/view.ts";
+import type { Policy } from "../scan/options.ts";
+import { Draft, type Step } from "./draft.ts";
+import { applyEvidence, expose, withheldLongIds } from "./evidence.ts";
+import { type Outcome, outcomeOf } from "./outcome.ts";
+import { problemsIn, type RuleProblem } from "./problems.ts";
+import { settle } from "./settle.ts";
+import { stripDraft } from "./strip-draft.ts";
+
+export interface ReplayPlan<Stored extends Replay = Replay> {
+  replay: Stored;
+  /** As found, in replay order. */
+  problems: RuleProblem[];
+  /** The allowed repairs. */
+  steps: readonly Step[];
+  outcome: Outcome;
+}
+
+/** Judges a replay and works out its repair. This is the one path for stored sessions and for items in memory. */
+export function planReplay<Stored extends Replay>(
+  replay: Stored,
+  policy: Policy,
+  refusal?: Refusal,
+  isReadOnly = false,
+): ReplayPlan<Stored> {
+  const evidence = { target: policy.target, refusal };
+  applyEvidence(replay.items, evidence);
+  function plan(): ReplayPlan<Stored> {
+    const draft = new Draft(new View(replay, evidence));
+    const problems = problemsIn(draft.view, policy);
+    if (isReadOnly) for (const problem of problems) problem.fix = undefined;
+    if (isReadOnly || (problems.length === 0 && !policy.strips))
+      return { replay, problems, steps: [], outcome: outcomeOf(draft, problems) };
+    if (policy.isReported) problems.length = 0;
+    if (policy.strips) stripDraft(draft);
+    settle(draft, policy);
+    return { replay, problems, steps: draft.steps, outcome: outcomeOf(draft, problemsIn(draft.view, policy)) };
+  }
+  const first = plan();
+  // A derived ID shows that a repair has, or had, another explanation for the refusal.
+  const withheld = first.outcome.hasDerivedIds ? [] : withheldLongIds(replay.items, refusal);
+  for (const item of withheld) expose(item);
+  return withheld.length > 0 ? plan() : first;
+}

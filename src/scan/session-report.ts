@@ -1,0 +1,76 @@
+import { typeLabel } from "../model/item-types.ts";
+import { type Finding, type SessionReport, statusOf } from "../model/report.ts";
+import { describeReplay, type Purpose } from "../plan/findings.ts";
+import { LINE_DAMAGE } from "../rules/damaged-line.ts";
+import type { SessionFiles } from "../storage/files.ts";
+import { diagnose } from "./diagnose.ts";
+import type { Policy } from "./options.ts";
+import { metricsOf, type SessionPlan } from "./plan-session.ts";
+import { locator } from "./positions.ts";
+
+export interface Origin {
+  path: string;
+  format: string;
+  files?: SessionFiles;
+}
+
+export interface Described {
+  report: SessionReport;
+  /** The findings to mark as fixed once the plan is written. */
+  repairable: Finding[];
+}
+
+function notesOn({ session, replays }: SessionPlan, hasFindings: boolean, policy: Policy): string[] {
+  const notes = (session.unchecked ?? []).map((reason) => `Not fully checked: ${reason}.`);
+  notes.push(...(session.notes ?? []));
+  if (session.readOnlyReason && (hasFindings || policy.strips))
+    notes.push(`It cannot be repaired: ${session.readOnlyReason}.`);
+  if (session.advice && hasFindings) notes.push(session.advice);
+  const hosted = replays.find(({ outcome }) => outcome.boundFollower)?.outcome.boundFollower;
+  if (hosted)
+    notes.push(
+      `A ${typeLabel(hosted.type)} must keep its ID although the reasoning before it is dropped; the endpoint may refuse that.`,
+    );
+  return notes;
+}
+
+export function describeSession(
+  plan: SessionPlan,
+  { path, format, files }: Origin,
+  policy: Policy,
+  purpose: Purpose,
+): Described {
+  const locate = locator(path, files);
+  const parts = plan.replays.map((replay) => describeReplay(replay, locate, purpose));
+  const findings = parts.flatMap((part) => part.findings);
+  const repairable = parts.flatMap((part) => part.repairable);
+
+  for (const { damage, fix, isMended } of plan.damages) {
+    const { message, action } = LINE_DAMAGE[damage.kind];
+    const at = { ...locate(damage.place, ""), pointer: "" };
+    const severity = plan.session.failsOnDamage ? "error" : "warning";
+    const finding: Finding = { rule: "damaged-line", severity, message, ...at, fix: fix ?? null, fixed: false };
+    if (isMended && purpose === "dry-run") finding.edits = [{ action, ...at }];
+    findings.push(finding);
+    if (isMended) repairable.push(finding);
+  }
+
+  const { refusal, finding, isCured, note } = diagnose(plan, policy, locate);
+  if (finding) findings.push(finding);
+  if (finding && isCured) repairable.push(finding);
+
+  const edits = parts.flatMap((part) => part.otherEdits);
+  const notes = [...notesOn(plan, findings.length > 0, policy), ...(note ? [note] : [])];
+  const report: SessionReport = {
+    path,
+    id: plan.session.id,
+    format,
+    status: statusOf(findings, false),
+    ...(refusal && { refusal }),
+    metrics: metricsOf(plan),
+    findings,
+    ...(edits.length > 0 && { edits }),
+    ...(notes.length > 0 && { notes }),
+  };
+  return { report, repairable };
+}

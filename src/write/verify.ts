@@ -1,0 +1,46 @@
+// A repair is read back through the same hosts and rules before it may replace anything.
+
+import { StoreError } from "../common/errors.ts";
+import type { StoredSession } from "../hosts/host.ts";
+import type { Metrics } from "../model/metrics.ts";
+import type { Counts, Outcome } from "../plan/outcome.ts";
+import type { Policy } from "../scan/options.ts";
+import { changesAnything, metricsOf, planSession, type SessionPlan } from "../scan/plan-session.ts";
+
+/** What a plan promises. The check holds on to this alone, so that the plan can be freed before the result is read. */
+interface Expectation extends Counts {
+  errors: number;
+}
+
+function expectationOf({ replays }: SessionPlan): Expectation {
+  const sum = (count: (outcome: Outcome) => number): number =>
+    replays.reduce((total, { outcome }) => total + count(outcome), 0);
+  return {
+    calls: sum(({ calls }) => calls),
+    outputs: sum(({ outputs }) => outputs),
+    messages: sum(({ messages }) => messages),
+    errors: sum(({ problems }) => problems.filter(({ severity }) => severity === "error").length),
+  };
+}
+
+/** Returns the check of the result. It gives the metrics after the repair, or throws. */
+export function verifierFor(plan: SessionPlan, policy: Policy): (result: StoredSession | undefined) => Metrics {
+  return verifier(expectationOf(plan), policy);
+}
+
+function verifier(expected: Expectation, policy: Policy): (result: StoredSession | undefined) => Metrics {
+  return (result) => {
+    // Plain messages, with their only reasoning item gone, are no longer recognisable as Responses items.
+    const plan = planSession(result ?? { id: "", replays: [] }, policy);
+    const found = expectationOf(plan);
+    const isWhole =
+      found.calls === expected.calls &&
+      found.outputs === expected.outputs &&
+      (!result || found.messages === expected.messages);
+    if (!isWhole || found.errors > expected.errors || changesAnything(plan))
+      throw new StoreError(
+        "the repair did not read back as planned, so nothing was written; please report this with the output of inspect",
+      );
+    return metricsOf(plan);
+  };
+}
