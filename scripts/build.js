@@ -21,9 +21,9 @@ rmSync(join(root, "dist"), { recursive: true, force: true });
 node(compiler);
 
 const wabt = await (await import("wabt")).default();
-const kernel = wabt.parseWat("string-end.wat", readFileSync(join(root, "src/json/string-end.wat"), "utf8"));
+const kernel = wabt.parseWat("strings.wat", readFileSync(join(root, "src/json/strings.wat"), "utf8"));
 kernel.validate();
-writeFileSync(join(root, "dist/json/string-end.wasm"), kernel.toBinary({}).buffer);
+writeFileSync(join(root, "dist/json/strings.wasm"), kernel.toBinary({}).buffer);
 
 // The CLI as one function, for src/cli/launch.cts. Packages that every start needs go into it; the rest load on demand.
 const BUNDLED = ["commander", "env-paths"];

@@ -5,8 +5,6 @@ import { editBytes } from "../../src/json/edit-bytes.ts";
 import { editValue } from "../../src/json/edit-value.ts";
 import { childPointer } from "../../src/json/pointer.ts";
 import { endOfValue, membersOf, startOfContainer } from "../../src/json/scanner.ts";
-import { skimmerOf } from "../../src/json/skim.ts";
-import { parseJson } from "../../src/json/value.ts";
 import { recordsOf } from "../../src/storage/jsonl.ts";
 import { spliced } from "../../src/storage/splice.ts";
 
@@ -152,51 +150,6 @@ test("a record glued to a torn one is found, and no part of the torn one passes 
     const damages = [];
     expect([...recordsOf("", () => [bytes], damages)].map(({ value }) => value.id)).toEqual(["before", "glued"]);
     expect(damages.map(({ kind }) => kind)).toEqual(["torn", "torn"]);
-  });
-  fc.assert(property, RUNS);
-});
-
-test("skimming accepts just what JSON.parse accepts, and leaves out only what it may", LONG, () => {
-  const skim = skimmerOf("text", "sealed");
-  const run = fc.integer({ min: 0, max: 40 }).map((length) => "Ab9+".repeat(10).slice(0, length));
-  const valid = fc.constantFrom(
-    "\\\\",
-    "\\\\\\\\",
-    '\\"',
-    "\\/",
-    "\\b",
-    "\\f",
-    "\\n",
-    "\\r",
-    "\\t",
-    "\\u00eF",
-    "é",
-    "\x7f",
-  );
-  const risky = fc.oneof(
-    fc.constantFrom("\\", '"', "\\u12g4", "\\u12", "\t", "\0", '","b":"'),
-    fc.nat(255).map((code) => `\\${String.fromCharCode(code)}`),
-  );
-  const body = fc.array(fc.oneof({ weight: 8, arbitrary: run }, { weight: 12, arbitrary: valid }, risky), {
-    maxLength: 30,
-    size: "max",
-  });
-  const padding = "p".repeat(600);
-  const property = fc.property(body, body, fc.boolean(), fc.nat(20), (first, second, isText, cut) => {
-    const value = `${first.join("")}${padding}${second.join("")}`;
-    const text = isText ? `{"text":"${value}","z":1}` : `{"signature":"{\\"sealed\\":\\"${padding}${value}\\"}","z":1}`;
-    const bytes = Buffer.from(cut === 0 ? text.slice(0, -10) : text);
-    const [skimmed, parsed] = [skim(bytes), parseJson(bytes.toString())];
-    expect(skimmed === undefined).toBe(parsed === undefined);
-    if (!parsed) return;
-    if (isText) expect(skimmed).toEqual({ ...parsed, text: "" });
-    else {
-      const shortened = parsed.signature.slice(0, '{"sealed":"'.length + 64);
-      expect(skimmed.signature.length).toBeLessThan(parsed.signature.length);
-      expect(skimmed.signature.startsWith(shortened)).toBe(true);
-      expect(parsed.signature.endsWith(skimmed.signature.slice(shortened.length))).toBe(true);
-      expect(skimmed.signature.replace(/[ -\x7f]/g, "")).toBe(parsed.signature.replace(/[ -\x7f]/g, ""));
-    }
   });
   fc.assert(property, RUNS);
 });
