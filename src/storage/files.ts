@@ -4,7 +4,8 @@ import { refuseOversized } from "../common/limits.ts";
 import { bomLength, parseRecord } from "../json/parse.ts";
 import { endOfValue, skipSpace } from "../json/scanner.ts";
 import type { RecordRef } from "./record.ts";
-import { type ByteSource, fileSource, firstBytes, readAll, statFile } from "./source.ts";
+import { type ByteSource, fileSource, readAll, statFile } from "./source.ts";
+import { headOf, isDatabaseHead } from "./sqlite/caller-locks.ts";
 import { decompressed, isZstd } from "./zstd.ts";
 
 export interface OpenedFile {
@@ -34,9 +35,9 @@ export function listFolder(folder: string): string[] {
 export function openFile(path: string): OpenedFile {
   const stats = statFile(path);
   const stored = fileSource(path, Number(stats.size));
-  const head = firstBytes(fileSource(path, Math.min(Number(stats.size), 16)), 16);
+  const head = headOf(path, stats);
   if (isZstd(head)) return { stats, stored, content: decompressed(stored), kind: "zstd" };
-  return { stats, stored, content: stored, kind: head.toString("latin1") === "SQLite format 3\0" ? "sqlite" : "plain" };
+  return { stats, stored, content: stored, kind: isDatabaseHead(head) ? "sqlite" : "plain" };
 }
 
 /**

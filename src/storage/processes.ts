@@ -1,22 +1,31 @@
 import fs from "node:fs";
+import { hostname, uptime } from "node:os";
 import { attempt, errorCode } from "../common/errors.ts";
 
-/** Whether this system shows which files a process has open. */
-export const SEES_OPEN_FILES = process.platform === "linux";
+export { forgetOpenFiles, holderOf } from "./live/open-files.ts";
+
+const procText = (pid: number, name: string): string | undefined =>
+  attempt(() => fs.readFileSync(`/proc/${pid}/${name}`, "utf8"));
 
 function statFields(pid: number): string[] | undefined {
-  const stat = attempt(() => fs.readFileSync(`/proc/${pid}/stat`, "utf8"));
+  const stat = procText(pid, "stat");
   // The name before the last parenthesis may hold spaces.
   return stat?.slice(stat.lastIndexOf(")") + 2).split(" ");
 }
 
+const FLAGS_FIELD = 6;
 const START_TICKS_FIELD = 19;
+const KERNEL_THREAD_FLAG = 0x200000;
+const MS_PER_TICK = 10;
 
 /** With its number, this tells a process from any later one, where the system shows it. */
 export function startTicksOf(pid: number): number | undefined {
   const ticks = statFields(pid)?.[START_TICKS_FIELD];
   return ticks === undefined ? undefined : Number(ticks);
 }
+
+/** Start ticks count from the last boot. */
+export const timeOfTicks = (ticks: number): number => Date.now() - uptime() * 1000 + ticks * MS_PER_TICK;
 
 /** With `startTicks`, a process that merely reuses the number counts as gone, where the system can tell. */
 export function isRunning(pid: unknown, startTicks?: unknown): pid is number {
@@ -28,51 +37,30 @@ export function isRunning(pid: unknown, startTicks?: unknown): pid is number {
   }
   const fields = statFields(pid);
   if (!fields) return true;
-  return fields[0] !== "Z" && (typeof startTicks !== "number" || Number(fields[START_TICKS_FIELD]) === startTicks);
+  // The small numbers that containers hand out belong to the kernel's threads out here.
+  if (fields[0] === "Z" || Number(fields[FLAGS_FIELD]) & KERNEL_THREAD_FLAG) return false;
+  return typeof startTicks !== "number" || Number(fields[START_TICKS_FIELD]) === startTicks;
+}
+
+/** The processes that are known by this number inside a container, by their numbers out here. */
+export function containedAs(pid: number): number[] {
+  const pids = (attempt(() => fs.readdirSync("/proc")) ?? []).map(Number).filter((each) => each > 0);
+  return pids.filter((each) => Number(/^NSpid:.*\d\t(\d+)$/m.exec(procText(each, "status") ?? "")?.[1]) === pid);
 }
 
 export function describeProcess(pid: number): string {
-  const name = attempt(() => fs.readFileSync(`/proc/${pid}/comm`, "utf8").trim());
+  if (pid === process.pid) return `this very program (process ${pid})`;
+  // Node 24 names itself after its thread.
+  const name = procText(pid, "comm")
+    ?.trim()
+    .replace(/^(node-)?MainThread$/, "node");
   return name ? `process ${pid} (${name})` : `process ${pid}`;
 }
 
-interface Descriptor {
-  pid: number;
-  fd: string;
-}
+const pidNamespace = (): string | undefined => attempt(() => fs.readlinkSync("/proc/self/ns/pid"));
 
-const SNAPSHOT_LIFE_MS = 200;
-let snapshot: { takenAt: number; byPath: Map<string, Descriptor[]> } | undefined;
+/** Two processes mean the same by a process number only if this is the same for both. */
+export const processNumbering = (): string => `${hostname()} ${pidNamespace() ?? process.platform}`;
 
-/** One look at every process serves a burst of repairs; a look for each file would dominate a large run. */
-function openDescriptors(): Map<string, Descriptor[]> {
-  if (snapshot && Date.now() - snapshot.takenAt < SNAPSHOT_LIFE_MS) return snapshot.byPath;
-  const byPath = new Map<string, Descriptor[]>();
-  const pids = (attempt(() => fs.readdirSync("/proc")) ?? []).map(Number);
-  for (const pid of pids.filter((each) => each > 0 && each !== process.pid)) {
-    for (const fd of attempt(() => fs.readdirSync(`/proc/${pid}/fd`)) ?? []) {
-      const path = attempt(() => fs.readlinkSync(`/proc/${pid}/fd/${fd}`));
-      if (path?.startsWith("/")) byPath.set(path, [...(byPath.get(path) ?? []), { pid, fd }]);
-    }
-  }
-  snapshot = { takenAt: Date.now(), byPath };
-  return byPath;
-}
-
-export function forgetOpenFiles(): void {
-  snapshot = undefined;
-}
-
-function isWritable({ pid, fd }: Descriptor): boolean {
-  const flags = /^flags:\s*(\d+)/m.exec(attempt(() => fs.readFileSync(`/proc/${pid}/fdinfo/${fd}`, "utf8")) ?? "");
-  return (Number.parseInt(flags?.[1] ?? "0", 8) & (fs.constants.O_WRONLY | fs.constants.O_RDWR)) !== 0;
-}
-
-/** Another process that has the file open, if the system shows one. */
-export function holderOf(path: string, access: "any" | "write"): number | undefined {
-  const real = SEES_OPEN_FILES ? attempt(() => fs.realpathSync.native(path)) : undefined;
-  if (!real) return undefined;
-  return openDescriptors()
-    .get(real)
-    ?.find((descriptor) => access === "any" || isWritable(descriptor))?.pid;
-}
+/** Linux gives its outermost PID namespace a fixed number. From there the processes of all containers show. */
+export const seesAllProcesses = (): boolean => pidNamespace() === "pid:[4026531836]";

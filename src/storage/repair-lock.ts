@@ -4,7 +4,9 @@ import { attempt, errorCode, StoreError } from "../common/errors.ts";
 import { elementsOf, fieldsOf, type JsonObject, parseJson } from "../json/value.ts";
 import { sha256 } from "./digest.ts";
 import { appendDurably, pause, renameOver } from "./durable.ts";
-import { describeProcess, isRunning, startTicksOf } from "./processes.ts";
+import { modifiedAt, runningOwnerOf } from "./live/host-locks.ts";
+import { isWithin, MINUTE_MS } from "./live/surroundings.ts";
+import { isRunning, processNumbering, startTicksOf } from "./processes.ts";
 import { fingerprintOf, statFile } from "./source.ts";
 
 /** A dot-file with an ending of its own, which no host takes for a session or a part of one. */
@@ -35,13 +37,12 @@ export class RepairLock {
       fs.closeSync(fs.openSync(this.#path, "wx", 0o600));
     } catch (error) {
       if (errorCode(error) !== "EEXIST") throw error;
-      const { pid } = this.#journal();
-      const holder = typeof pid === "number" ? describeProcess(pid) : "another process";
-      throw new StoreError(`another repair is at work on it: ${holder} holds ${this.#path}; try again when it ends`);
+      const holder = runningOwnerOf({ ...this.#journal(), path: this.#path }) ?? `another process holds ${this.#path}`;
+      throw new StoreError(`another repair is at work on it: ${holder}; try again when it ends`);
     }
     heldHere.add(this.#path);
     try {
-      this.#note({ pid: process.pid, startTicks: startTicksOf(process.pid) });
+      this.#note({ pid: process.pid, startTicks: startTicksOf(process.pid), numbering: processNumbering() });
     } catch (error) {
       this.release();
       throw error;
@@ -73,10 +74,16 @@ export class RepairLock {
     if (heldHere.has(this.#path) || !fs.existsSync(this.#path)) return false;
     // A lock is empty for a moment after it is made.
     if (this.#journal().pid === undefined) pause(200);
-    const { pid, startTicks, fingerprints } = this.#journal();
-    if (pid !== process.pid && isRunning(pid, startTicks)) return false;
-    this.#clear(elementsOf(fingerprints));
+    if (this.#hasLiveOwner()) return false;
+    this.#clear(elementsOf(this.#journal().fingerprints));
     return true;
+  }
+
+  #hasLiveOwner(): boolean {
+    const { pid, startTicks, numbering = processNumbering() } = this.#journal();
+    // A run in a container or on another machine cannot be asked, but no repair of one session takes this long.
+    if (numbering !== processNumbering()) return isWithin(10 * MINUTE_MS, modifiedAt(this.#path));
+    return pid !== process.pid && isRunning(pid, startTicks);
   }
 
   #clear(commitFingerprints: unknown[]): void {

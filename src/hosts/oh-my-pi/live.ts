@@ -1,12 +1,25 @@
 import fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { attempt } from "../../common/errors.ts";
-import { describeProcess, holderOf, isRunning } from "../../storage/processes.ts";
+import { modifiedAt, runningOwnerOf, unseenOwnerOf } from "../../storage/live/host-locks.ts";
+import { holderOf } from "../../storage/live/open-files.ts";
+import { isWithin, MINUTE_MS } from "../../storage/live/surroundings.ts";
+import { describeProcess } from "../../storage/processes.ts";
+
+/** The lock holds `<pid>:<time>`. It lasts for one write only, so an old one is stale whoever has that number now. */
+function lockUser(path: string): string | undefined {
+  const text = attempt(() => fs.readFileSync(path, "utf8"));
+  if (text === undefined) return undefined;
+  const [pid, takenAt] = text.split(":").map(Number);
+  const lock = { path, pid, takenAt };
+  if (!isWithin(MINUTE_MS, modifiedAt(path))) return undefined;
+  return runningOwnerOf(lock) ?? (!takenAt || isWithin(MINUTE_MS, takenAt) ? unseenOwnerOf(lock) : undefined);
+}
 
 export function sessionUser(path: string): string | undefined {
-  const lock = join(dirname(path), `.${basename(path)}.lock`);
-  const pid = Number.parseInt(attempt(() => fs.readFileSync(lock, "utf8")) ?? "", 10);
-  if (isRunning(pid)) return `${describeProcess(pid)} holds ${lock}; close that session in oh-my-pi`;
   const holder = holderOf(path, "any");
-  return holder ? `${describeProcess(holder)} has the file open; close that session in oh-my-pi` : undefined;
+  const user = holder
+    ? `${describeProcess(holder)} has the file open`
+    : lockUser(join(dirname(path), `.${basename(path)}.lock`));
+  return user && `${user}; close that session in oh-my-pi`;
 }

@@ -1,42 +1,80 @@
 import fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { attempt } from "../../common/errors.ts";
+import { textOf } from "../../json/value.ts";
 import { sha256 } from "../../storage/digest.ts";
+import { type HostLock, runningOwnerOf, unseenOwnerOf, wasTakenHere } from "../../storage/live/host-locks.ts";
+import { isOnSharedDisk, isWithin, MINUTE_MS } from "../../storage/live/surroundings.ts";
 import { describeProcess, isRunning } from "../../storage/processes.ts";
 import { fieldsInFile, namesIn, pathFromEnv } from "../locations.ts";
 
-/** After this long OpenClaw itself takes a lock for abandoned. */
-const LOCK_LIFE_MS = 30 * 60 * 1000;
+// After these spans OpenClaw itself takes a lock for abandoned.
+const SESSION_LOCK_LIFE_MS = 30 * MINUTE_MS;
+const UNNAMED_SESSION_LOCK_LIFE_MS = 5000;
+const UNNAMED_STATE_LOCK_LIFE_MS = 30_000;
 
 /** Both kinds of store lie in `<state>/agents/<agent>/<folder>/`. */
-const stateFolderOf = (path: string): string => resolve(path, "../../../..");
+export const stateFolderOf = (path: string): string => resolve(path, "../../../..");
 
-function holderOfLock(lock: string): string | undefined {
-  const { pid, starttime } = fieldsInFile(lock);
-  return isRunning(pid, starttime) ? `${describeProcess(pid)} holds ${lock}` : undefined;
+interface Lock extends HostLock {
+  stats: fs.Stats;
+  /** The state folder, as the owner knows it. */
+  stateDir: string | undefined;
+}
+
+function readLock(path: string): Lock | undefined {
+  const stats = fs.statSync(path, { throwIfNoEntry: false });
+  // Session locks spell it `starttime`, and the gateway's `startTime`.
+  const { pid, starttime, startTime, createdAt, stateDir } = fieldsInFile(path);
+  const takenAt = Date.parse(textOf(createdAt) ?? "") || undefined;
+  return stats && { path, stats, pid, startTicks: starttime ?? startTime, takenAt, stateDir: textOf(stateDir) };
+}
+
+/** A lock is empty for a moment after it is made. */
+const unnamedOwnerOf = ({ path, stats }: Lock, lifeMs: number): string | undefined =>
+  isWithin(lifeMs, stats.mtimeMs) ? `a process that is not yet named holds ${path}` : undefined;
+
+const isRecent = (lock: Lock): boolean => isWithin(SESSION_LOCK_LIFE_MS, lock.takenAt ?? lock.stats.mtimeMs);
+
+function sessionLockOwner(lock: Lock): string | undefined {
+  if (typeof lock.pid !== "number") return unnamedOwnerOf(lock, UNNAMED_SESSION_LOCK_LIFE_MS);
+  if (lock.takenAt !== undefined && !isRecent(lock)) return undefined;
+  return runningOwnerOf(lock) ?? (isRecent(lock) && !wasTakenHere(lock) ? unseenOwnerOf(lock) : undefined);
 }
 
 export function sessionLockHolder(path: string): string | undefined {
-  const lock = `${path}.lock`;
-  const stats = fs.statSync(lock, { throwIfNoEntry: false });
-  if (!stats) return undefined;
-  const isBeingWritten = fieldsInFile(lock).pid === undefined && Date.now() - stats.mtimeMs < LOCK_LIFE_MS;
-  const holder = isBeingWritten ? `a process that is not yet named holds ${lock}` : holderOfLock(lock);
-  return holder && `${holder}; let that OpenClaw turn end, or stop the gateway`;
+  const lock = readLock(`${path}.lock`);
+  const owner = lock && sessionLockOwner(lock);
+  return owner && `${owner}; let that OpenClaw turn end, or stop the gateway`;
+}
+
+/** A gateway holds this lock for weeks, and removes it when it stops. So age alone does not make it stale. */
+function stateLockOwner(lock: Lock, state: string): string | undefined {
+  if (typeof lock.pid !== "number") return unnamedOwnerOf(lock, UNNAMED_STATE_LOCK_LIFE_MS);
+  const running = runningOwnerOf(lock);
+  if (running || wasTakenHere(lock)) return running;
+  const isCopy = Math.abs(lock.stats.ctimeMs - (lock.takenAt ?? 0)) > MINUTE_MS;
+  const hasOtherPaths = lock.stateDir !== undefined && lock.stateDir !== attempt(() => fs.realpathSync.native(state));
+  const isFromElsewhere = !isCopy && (hasOtherPaths || isOnSharedDisk(state));
+  return isFromElsewhere || isRecent(lock) ? unseenOwnerOf(lock) : undefined;
 }
 
 export function databaseLockHolder(path: string): string | undefined {
-  const folder = join(stateFolderOf(path), "tmp");
-  const locks = namesIn(folder).filter((name) => /^openclaw(-\d+)?$/.test(name));
-  const holder = locks.map((name) => holderOfLock(join(folder, name, "gateway.state.lock"))).find(Boolean);
-  return holder && `${holder}; stop OpenClaw's gateway`;
+  const state = stateFolderOf(path);
+  const owner = namesIn(join(state, "tmp"))
+    .filter((name) => /^openclaw(-\d+)?$/.test(name))
+    .map((name) => readLock(join(state, "tmp", name, "gateway.state.lock")))
+    .map((lock) => lock && stateLockOwner(lock, state))
+    .find(Boolean);
+  return owner && `${owner}; stop OpenClaw's gateway`;
 }
 
 export function gatewayReminder(path: string): string | undefined {
   const config = pathFromEnv("OPENCLAW_CONFIG_PATH") ?? join(stateFolderOf(path), "openclaw.json");
   const folder = join(tmpdir(), process.getuid ? `openclaw-${process.getuid()}` : "openclaw");
-  const { pid } = fieldsInFile(join(folder, `gateway.${sha256(config).slice(0, 8)}.lock`));
-  return isRunning(pid)
+  const { pid, startTicks } = readLock(join(folder, `gateway.${sha256(config).slice(0, 8)}.lock`)) ?? {};
+  return isRunning(pid, startTicks)
     ? `OpenClaw's gateway is running as ${describeProcess(pid)}: restart it to load the repair.`
     : undefined;
 }

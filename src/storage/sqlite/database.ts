@@ -1,5 +1,5 @@
-import { pathToFileURL } from "node:url";
-import { type Connection, loadDriver, type SqlValue, type Statement } from "./driver.ts";
+import { resolve, sep } from "node:path";
+import { type Connection, connect, loadDriver, type SqlValue, type Statement } from "./driver.ts";
 
 export type Row = Record<string, SqlValue>;
 
@@ -9,6 +9,12 @@ function toSqlValue(value: unknown): SqlValue {
   return typeof value === "string" || typeof value === "number" ? value : null;
 }
 
+/** Built by hand, since SQLite refuses the host that a standard file URL gives to `\\server\share`. */
+export function databaseUrl(path: string, query: string, paths = { resolve, sep }): string {
+  const slashed = paths.resolve(path).replaceAll(paths.sep, "/");
+  return `file://${slashed.startsWith("/") ? "" : "/"}${slashed.replace(/[%?#]/g, encodeURIComponent)}?${query}`;
+}
+
 /** Select text as `CAST(… AS BLOB)`: the drivers cut text at a NUL, and libsql aborts on text that is not UTF-8. */
 export class Database {
   readonly path: string;
@@ -16,9 +22,10 @@ export class Database {
   readonly #connection: Connection;
   readonly #statements = new Map<string, Statement>();
 
-  constructor(path: string, query: "mode=ro" | "mode=ro&immutable=1" | "mode=rw") {
+  /** `file` is what is opened, where a copy stands in for `path`. */
+  constructor(path: string, query: "mode=rw" | `mode=ro${string}`, file = path) {
     this.path = path;
-    this.#connection = this.#driver.connect(`${pathToFileURL(path).href}?${query}`, query !== "mode=rw");
+    this.#connection = connect(file, databaseUrl(file, query), query !== "mode=rw");
   }
 
   all(sql: string, ...values: SqlValue[]): Row[] {

@@ -1,6 +1,8 @@
+import fs from "node:fs";
 import { createRequire } from "node:module";
 import { setImmediate } from "node:timers/promises";
 import { attempt, StoreError } from "../../common/errors.ts";
+import { descriptorsHere, identityOf } from "../live/open-files.ts";
 
 export type SqlValue = string | number | Buffer | null;
 
@@ -16,6 +18,8 @@ export interface Connection {
 }
 
 export interface Driver {
+  /** What another process must require to get the same driver. */
+  module: string;
   connect(url: string, readOnly: boolean): Connection;
   /** node:sqlite takes values spread; libsql takes one array, and aborts the process on a lone Buffer. */
   bind(values: SqlValue[]): unknown[];
@@ -34,7 +38,11 @@ function builtInDriver(): Driver {
     };
     // Releases that take no URL object would take a URL string for a file name.
     new DatabaseSync(new URL("file:probe?mode=memory")).close();
-    return { connect: (url, readOnly) => new DatabaseSync(url, { readOnly }), bind: (values) => values };
+    return {
+      module: "node:sqlite",
+      connect: (url, readOnly) => new DatabaseSync(url, { readOnly }),
+      bind: (values) => values,
+    };
   } finally {
     process.emitWarning = emitWarning;
   }
@@ -43,6 +51,7 @@ function builtInDriver(): Driver {
 function libsqlDriver(): Driver {
   const Libsql = require("libsql") as new (url: string) => Connection;
   return {
+    module: require.resolve("libsql"),
     connect(url) {
       hasLingeringConnection = true;
       return new Libsql(url);
@@ -52,6 +61,29 @@ function libsqlDriver(): Driver {
 }
 
 let hasLingeringConnection = false;
+
+/** The file behind each descriptor that our own connections hold, to tell them from the calling program's. */
+const ourDescriptors = new Map<number, string>();
+
+export const isOurDescriptor = (fd: number, stats: fs.BigIntStats): boolean =>
+  ourDescriptors.get(fd) === identityOf(stats);
+
+export function connect(path: string, url: string, readOnly: boolean): Connection {
+  const stats = fs.statSync(path, { bigint: true });
+  const before = descriptorsHere(stats);
+  const connection = loadDriver().connect(url, readOnly);
+  const opened = descriptorsHere(stats).filter((fd) => !before.includes(fd));
+  for (const fd of opened) ourDescriptors.set(fd, identityOf(stats));
+  return {
+    prepare: (sql) => connection.prepare(sql),
+    exec: (sql) => connection.exec(sql),
+    close() {
+      connection.close();
+      const lingering = descriptorsHere(stats);
+      for (const fd of opened) if (!lingering.includes(fd)) ourDescriptors.delete(fd);
+    },
+  };
+}
 
 /**
  * libsql closes a connection only when its statements are collected. Until then it holds a lock
@@ -69,6 +101,7 @@ export async function finishClosing(): Promise<void> {
     collect();
     await setImmediate();
   }
+  ourDescriptors.clear();
 }
 
 export function loadDriver(): Driver {

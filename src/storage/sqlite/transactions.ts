@@ -1,28 +1,55 @@
 import fs from "node:fs";
 import { attempt, causeOf, StoreError } from "../../common/errors.ts";
-import { describeProcess, forgetOpenFiles, holderOf } from "../processes.ts";
+import { findWriter } from "../live/open-files.ts";
+import { isOnSharedDisk, isWithin, lastWrittenInPlace, MINUTE_MS } from "../live/surroundings.ts";
+import { describeProcess } from "../processes.ts";
 import { RepairLock } from "../repair-lock.ts";
+import { isOpenInCaller, openCopy } from "./caller-locks.ts";
 import { Database } from "./database.ts";
 import { finishClosing } from "./driver.ts";
+
+const sizeOf = (path: string): number | undefined => fs.statSync(path, { throwIfNoEntry: false })?.size;
+
+/** Even a read-only open makes -wal and -shm files, so SQLite's locks are used only where those are there already. */
+function openForReading(path: string, real: string): { database: Database; isUnlocked: boolean } {
+  if (isOpenInCaller(fs.statSync(real, { bigint: true }))) return { database: openCopy(path), isUnlocked: false };
+  const [wal, index, journal] = ["-wal", "-shm", "-journal"].map((ending) => sizeOf(real + ending));
+  if (journal || (wal !== undefined && index !== undefined))
+    return { database: new Database(path, "mode=ro"), isUnlocked: false };
+  if (!wal) return { database: new Database(path, "mode=ro&immutable=1"), isUnlocked: true };
+  // A log without its index, as in a copy. In exclusive mode the index is kept in memory; this VFS takes no locks.
+  const database = new Database(path, `mode=ro&vfs=${process.platform === "win32" ? "win32" : "unix"}-none`);
+  database.exec("PRAGMA locking_mode = EXCLUSIVE");
+  return { database, isUnlocked: true };
+}
 
 /** Reads one consistent state of a database, and leaves no file behind. */
 export function readDatabase<T>(path: string, read: (database: Database) => T): T {
   const real = fs.realpathSync.native(path);
-  const hasJournal = (): boolean => ["-wal", "-journal"].some((ending) => fs.existsSync(real + ending));
-  const changedAt = (): number => fs.statSync(real).mtimeMs;
-  // Even a read-only open makes -wal and -shm files, unless SQLite is told that nobody writes.
-  const isClosed = !hasJournal();
-  const before = changedAt();
-  const database = new Database(path, isClosed ? "mode=ro&immutable=1" : "mode=ro");
+  const state = (): string => `${fs.statSync(real).mtimeMs} ${sizeOf(`${real}-wal`) ?? 0}`;
+  const before = state();
+  const { database, isUnlocked } = openForReading(path, real);
   try {
     database.exec("PRAGMA busy_timeout = 2000; BEGIN");
     const result = read(database);
-    if (isClosed && changedAt() !== before) throw new StoreError("the database changed while it was read; try again");
+    if (isUnlocked && state() !== before) throw new StoreError("the database changed while it was read; try again");
     return result;
   } finally {
     attempt(() => database.exec("ROLLBACK"));
     database.close();
   }
+}
+
+const inUse = (how: string): StoreError =>
+  new StoreError(`the database is in use: ${how}; close that program and try again`);
+
+/** SQLite's lock is not enough: an idle connection on a rollback journal holds none, nor do locks cross a VM's edge. */
+function refuseIfOpen(path: string): void {
+  const real = fs.realpathSync.native(path);
+  const writer = isOpenInCaller(fs.statSync(real, { bigint: true })) ? process.pid : findWriter(real);
+  if (writer) throw inUse(`${writer === "unnamed" ? "another process" : describeProcess(writer)} has it open`);
+  if (isOnSharedDisk(real) && isWithin(2 * MINUTE_MS, lastWrittenInPlace(`${real}-wal`)))
+    throw inUse("it changed in the last two minutes, perhaps from another machine");
 }
 
 /** Runs `write` in one transaction, and only if no other connection has the database open, even idly. */
@@ -33,6 +60,7 @@ export async function writeDatabase<T>(path: string, write: (database: Database)
   const lock = new RepairLock(path);
   lock.acquire();
   try {
+    refuseIfOpen(path);
     return inTransaction(path, write);
   } finally {
     await finishClosing();
@@ -62,10 +90,7 @@ function lockExclusively(database: Database): void {
     database.exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE");
   } catch (error) {
     if (!/locked|busy/i.test(causeOf(error))) throw error;
-    forgetOpenFiles();
-    const holder = holderOf(database.path, "any");
-    const who = holder ? describeProcess(holder) : "another process";
-    throw new StoreError(`the database is in use: ${who} holds its SQLite lock; close that program and try again`);
+    throw inUse("another process holds its SQLite lock");
   }
 }
 

@@ -1,0 +1,94 @@
+// Who has a file open. Files are matched by device and inode, since a container knows them under other paths.
+import fs from "node:fs";
+import { attempt, errorCode } from "../../common/errors.ts";
+import { runLsof } from "./run-program.ts";
+
+/** Whether this system shows cheaply which files a process has open. */
+export const SEES_OPEN_FILES = process.platform === "linux";
+
+export const identityOf = ({ dev, ino }: fs.BigIntStats): string => `${dev}:${ino}`;
+const identityAt = (path: string): string | undefined => attempt(() => identityOf(fs.statSync(path, { bigint: true })));
+
+interface Descriptor {
+  pid: number;
+  fd: string;
+}
+
+const linkOf = ({ pid, fd }: Descriptor): string => `/proc/${pid}/fd/${fd}`;
+
+const SNAPSHOT_LIFE_MS = 200;
+let snapshot: { takenAt: number; byFile: Map<string, Descriptor[]> } | undefined;
+
+/** One look at every process serves a burst of repairs; a look for each file would dominate a large run. */
+function openDescriptors(): Map<string, Descriptor[]> {
+  if (snapshot && Date.now() - snapshot.takenAt < SNAPSHOT_LIFE_MS) return snapshot.byFile;
+  const byFile = new Map<string, Descriptor[]>();
+  const pids = (attempt(() => fs.readdirSync("/proc")) ?? []).map(Number);
+  for (const pid of pids.filter((each) => each > 0)) {
+    for (const fd of attempt(() => fs.readdirSync(`/proc/${pid}/fd`)) ?? []) {
+      const file = identityAt(linkOf({ pid, fd }));
+      if (file)
+        byFile
+          .set(file, byFile.get(file) ?? [])
+          .get(file)
+          ?.push({ pid, fd });
+    }
+  }
+  snapshot = { takenAt: Date.now(), byFile };
+  return byFile;
+}
+
+export function forgetOpenFiles(): void {
+  snapshot = undefined;
+}
+
+function isWritable({ pid, fd }: Descriptor): boolean {
+  const flags = /^flags:\s*(\d+)/m.exec(attempt(() => fs.readFileSync(`/proc/${pid}/fdinfo/${fd}`, "utf8")) ?? "");
+  return (Number.parseInt(flags?.[1] ?? "0", 8) & (fs.constants.O_WRONLY | fs.constants.O_RDWR)) !== 0;
+}
+
+/** A process that has the file open, if the system shows one. Our own counts if it writes: it may be the host. */
+export function holderOf(path: string, access: "any" | "write"): number | undefined {
+  const file = SEES_OPEN_FILES ? identityAt(path) : undefined;
+  if (!file) return undefined;
+  const counts = (descriptor: Descriptor): boolean =>
+    (access === "any" && descriptor.pid !== process.pid) || isWritable(descriptor);
+  return openDescriptors()
+    .get(file)
+    ?.find((descriptor) => counts(descriptor) && identityAt(linkOf(descriptor)) === file)?.pid;
+}
+
+export function writerByLsof(path: string): number | undefined {
+  const user = runLsof(path)
+    .split(/^p/m)
+    .find((fields) => /^a[wu]$/m.test(fields));
+  return user ? Number.parseInt(user, 10) : undefined;
+}
+
+/** libuv's flag for an open that shares the file with nobody. */
+const WINDOWS_EXCLUSIVE = 0x10000000;
+
+function isOpenOnWindows(path: string): boolean {
+  try {
+    fs.closeSync(fs.openSync(path, fs.constants.O_RDONLY | WINDOWS_EXCLUSIVE));
+    return false;
+  } catch (error) {
+    return errorCode(error) === "EBUSY";
+  }
+}
+
+/** A fresh look on any system, too slow to take for each of many files. Windows does not say which process it is. */
+export function findWriter(path: string): number | "unnamed" | undefined {
+  if (process.platform === "win32") return isOpenOnWindows(path) ? "unnamed" : undefined;
+  forgetOpenFiles();
+  return SEES_OPEN_FILES ? holderOf(path, "write") : writerByLsof(path);
+}
+
+/** This process's descriptors on a file. Windows gives none, and needs none: its locks belong to a handle. */
+export function descriptorsHere(stats: fs.BigIntStats): number[] {
+  if (process.platform === "win32") return [];
+  const names = attempt(() => fs.readdirSync(SEES_OPEN_FILES ? "/proc/self/fd" : "/dev/fd")) ?? [];
+  return names
+    .map(Number)
+    .filter((fd) => attempt(() => identityOf(fs.fstatSync(fd, { bigint: true }))) === identityOf(stats));
+}
