@@ -1,2 +1,2 @@
-// Preloaded into each measured process.
+// Preloaded into each measured process. The figure covers all of its threads.
 process.on("exit", () => process.stderr.write(`\npeak ${process.resourceUsage().maxRSS * 1024}`));

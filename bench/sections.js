@@ -1,0 +1,85 @@
+// Each section takes an empty folder and the scale of its data.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { join } from "node:path";
+import { CLI, checkTotals, findById, fix, list, revive, scan } from "./commands.js";
+import { growth, here, ratio, sideBySide, timed, weighed } from "./measure.js";
+import { buildStore } from "./stores.js";
+import { transcripts } from "./transcripts.js";
+
+const PI_SESSIONS = ".pi/agent/sessions/project";
+const piStore = (home, shape) => transcripts(join(home, PI_SESSIONS), shape);
+
+/** A store of `size` and one of a tenth of it. */
+function largeAndTenth(folder, size, build) {
+  const tenth = Math.max(1, Math.round(size / 10));
+  const stores = [tenth * 10, tenth].map((each) => ({ home: join(folder, `${each}`), size: each }));
+  const built = stores.map(({ home, size }) => ({ home, ...build(home, size) }));
+  const files = fs
+    .readdirSync(built[0].home, { recursive: true })
+    .map((name) => fs.statSync(join(built[0].home, name)));
+  const bytes = files.reduce((sum, stats) => sum + (stats.isFile() ? stats.size : 0), 0);
+  console.log(`     ${built[0].totals.sessions} sessions, ${Math.round(bytes / 1e6)} MB`);
+  return built;
+}
+
+/** The targets that hold for every store. `judge` gets the times of the yardstick and of the scan. */
+function measureStore([large, tenth], yardstick, judge) {
+  const [plain, scanned, small] = sideBySide(
+    3,
+    yardstick,
+    () => scan(large),
+    () => scan(tenth),
+  );
+  judge(plain, scanned);
+  growth("scan", scanned, small);
+  for (const [work, command] of Object.entries({ list, revive, "scan --session": findById }))
+    ratio(`${work} / scan`, ...sideBySide(5, () => command(large)), scanned, "at most", 0.1);
+}
+
+const recordedStore = (name, sessions, rounds, limit) => (folder, scale) => {
+  const stores = largeAndTenth(folder, sessions * scale, (home, size) =>
+    buildStore(name, home, { sessions: size, rounds }),
+  );
+  function plainParse() {
+    const run = timed([here("plain-parse.js"), stores[0].home], folder);
+    assert.ok(Number(run.stdout) > stores[0].totals.functionCalls, run.stderr);
+    return run;
+  }
+  measureStore(stores, plainParse, (plain, scanned) => ratio("scan / plain parse", scanned, plain, "at most", limit));
+};
+
+function measureGrowth(stores, commands) {
+  for (const [work, command] of Object.entries(commands))
+    growth(work, ...sideBySide(3, ...stores.map((store) => () => command(store))));
+}
+
+export const SECTIONS = {
+  pi(folder, scale) {
+    const stores = largeAndTenth(folder, 200 * scale, (home, files) =>
+      piStore(home, { megabytes: files * 2.5, files, brokenEvery: 10 }),
+    );
+    const [{ home, totals }] = stores;
+    const baseline = () => checkTotals(weighed([here("baseline.js"), join(home, PI_SESSIONS)], home), totals);
+    measureStore(stores, baseline, (plain, scanned) => ratio("baseline / scan", plain, scanned, "at least", 5));
+  },
+  "oh-my-pi": recordedStore("oh-my-pi", 120, 100, 0.7),
+  codex: recordedStore("codex", 120, 60, 0.7),
+  "copilot-cli": recordedStore("copilot-cli", 120, 60, 0.7),
+  "opencode-sqlite": recordedStore("opencode-sqlite", 100, 50, 1),
+  "openclaw-sqlite": recordedStore("openclaw-sqlite", 100, 100, 1),
+  "opencode-files": recordedStore("opencode-files", 80, 30, 1.5),
+  "small-files"(folder, scale) {
+    const build = (home, files) => piStore(home, { megabytes: files / 200, files, brokenEvery: 10 });
+    measureGrowth(largeAndTenth(folder, 20_000 * scale, build), { scan });
+  },
+  "one-file"(folder, scale) {
+    const build = (home, megabytes) => piStore(home, { megabytes, files: 1, brokenEvery: 1 });
+    measureGrowth(largeAndTenth(folder, 500 * scale, build), { scan, "--fix": fix });
+  },
+  start(folder) {
+    const incident = () => timed([CLI, "scan", here("../fixtures/incident")], folder);
+    assert.match(incident().stdout, /idsOver64 53/);
+    ratio("one small file / node -e 0", ...sideBySide(41, incident, () => timed(["-e", "0"], folder)), "at most", 2);
+  },
+};
