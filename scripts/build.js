@@ -26,17 +26,19 @@ kernel.validate();
 writeFileSync(join(root, "dist/json/strings.wasm"), kernel.toBinary({}).buffer);
 
 // The CLI as one function, for src/cli/launch.cts. Packages that every start needs go into it; the rest load on demand.
-const BUNDLED = ["commander", "env-paths"];
+const BUNDLED = ["commander", "env-paths", "@noble/hashes"];
 const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const { outputFiles } = (await import("esbuild")).buildSync({
   entryPoints: [join(root, "dist/cli/main.js")],
   bundle: true,
   write: false,
   platform: "node",
+  minifyWhitespace: true,
+  lineLimit: 120,
   external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
   define: { "import.meta.url": "bundleUrl" },
 });
-const code = outputFiles[0].text.replaceAll("await import(", "await importModule(");
+const code = outputFiles[0].text.replaceAll(/\bimport\(/g, "importModule(");
 writeFileSync(
   join(root, "dist/cli/bundle.js"),
   `(function (require, bundleUrl, importModule) {"use strict";\n${code}})`,

@@ -1,5 +1,5 @@
-// Starts the CLI from one bundled file and V8's compiled form of it. Loading and compiling 150 modules
-// takes several times as long as scanning a session.
+// Starts the CLI from one bundled file and V8's compiled form of it. Loading and compiling each module
+// takes several times as long as scanning a session: see docs/performance.md.
 import fs = require("node:fs");
 import path = require("node:path");
 import url = require("node:url");
@@ -10,12 +10,18 @@ const BUNDLE = path.join(__dirname, "bundle.js");
 const BUILD = [process.version, process.platform, process.arch, fs.statSync(process.execPath).size].join("-");
 const CACHE = path.join(__dirname, `bundle-${BUILD}.cache`);
 
+/** Imported by code that a scan never calls. Loading them would add a twentieth to a small one. */
+const LOADED_ON_USE = ["node:child_process", "node:crypto"];
+
+const requireLazily = (name: string): unknown =>
+  LOADED_ON_USE.includes(name) ? new Proxy({}, { get: (_, member) => require(name)[member] }) : require(name);
+
 function launch(recordsCache = false): void {
   const cachedData = fs.existsSync(CACHE) ? fs.readFileSync(CACHE) : undefined;
   const script = new vm.Script(fs.readFileSync(BUNDLE, "utf8"), { filename: BUNDLE, cachedData });
   // At exit the cache also holds the functions that the run compiled.
   if (recordsCache) process.on("exit", () => fs.writeFileSync(CACHE, script.createCachedData()));
-  script.runInThisContext()(require, url.pathToFileURL(BUNDLE).href, (name: string) => import(name));
+  script.runInThisContext()(requireLazily, url.pathToFileURL(BUNDLE).href, (name: string) => import(name));
 }
 
 export = launch;

@@ -1,6 +1,5 @@
 // Loads strings.wat, which documents each function.
 import fs from "node:fs";
-import { createRequire } from "node:module";
 import { attempt } from "../common/errors.ts";
 
 interface Functions {
@@ -27,7 +26,8 @@ declare const WebAssembly: {
 let kernel: Kernel | null | undefined;
 
 function instantiate(): Kernel {
-  const binary = fs.readFileSync(createRequire(import.meta.url).resolve("#strings"));
+  // This path holds from src/json, dist/json and the bundles, which all lie two folders deep.
+  const binary = fs.readFileSync(new URL("../../dist/json/strings.wasm", import.meta.url));
   const { exports } = new WebAssembly.Instance(new WebAssembly.Module(binary));
   return { ...exports, bytes: Buffer.from(exports.memory.buffer) };
 }
