@@ -98,8 +98,8 @@ test.each([
   ["a missing manifest", (_, manifest) => fs.rmSync(manifest), /manifest/],
   [
     "a manifest from a later release",
-    (_, manifest) => fs.writeFileSync(manifest, manifestLine({ version: 2 })),
-    /version 2/,
+    (_, manifest) => fs.writeFileSync(manifest, manifestLine({ version: 3 })),
+    /version 3/,
   ],
 ])("%s is refused, and nothing changes", async (_, damage, cause) => {
   const space = workspace();

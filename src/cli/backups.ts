@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { backupsText } from "../report/backups.ts";
 import { toJson } from "../report/escape.ts";
+import { UsageError } from "../scan/options.ts";
 import { backupDirOption, formatOption, type RunFlags } from "./flags.ts";
 import { widthOf } from "./terminal.ts";
 
@@ -14,12 +15,17 @@ export function addBackups(program: Command): void {
     .command("backups")
     .description("list the runs that undo can reverse")
     .option("--prune <days>", "first remove the runs that are older than this", parseDays)
+    .option("--dry-run", "with --prune: show which runs would go, and remove none")
     .addOption(backupDirOption())
     .addOption(formatOption())
     .addHelpText("after", "\nExample:\n  copilot-replay-repair backups --prune 30")
-    .action(async (flags: Pick<RunFlags, "backupDir" | "format"> & { prune?: number }) => {
+    .action(async (flags: Pick<RunFlags, "backupDir" | "format" | "dryRun"> & { prune?: number }) => {
+      const isDryRun = flags.dryRun === true;
+      if (isDryRun && flags.prune === undefined) throw new UsageError("--dry-run goes with --prune");
       const { listBackups } = await import("../write/backups.ts");
-      const list = listBackups(flags.backupDir, flags.prune);
-      process.stdout.write(flags.format === "json" ? toJson(list) : backupsText(list, widthOf(process.stdout)));
+      const list = listBackups(flags.backupDir, flags.prune, isDryRun);
+      process.stdout.write(
+        flags.format === "json" ? toJson(list) : backupsText(list, isDryRun, widthOf(process.stdout)),
+      );
     });
 }

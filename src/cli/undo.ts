@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { undoText } from "../report/backups.ts";
 import { toJson } from "../report/escape.ts";
 import { EXIT } from "./exit-status.ts";
-import { backupDirOption, formatOption, type RunFlags } from "./flags.ts";
+import { backupDirOption, formatOption, type RunFlags, sessionOption } from "./flags.ts";
 import { stopSignal, widthOf } from "./terminal.ts";
 
 export function addUndo(program: Command): void {
@@ -11,13 +11,14 @@ export function addUndo(program: Command): void {
     .description("reverse a run, keeping turns that were added since")
     .argument("[run]", "a run's ID, as backups lists it (default: the latest not undone)")
     .option("--dry-run", "show what would be restored, and write nothing")
+    .addOption(sessionOption())
     .addOption(backupDirOption())
     .addOption(formatOption())
     .addHelpText(
       "after",
-      "\nExamples:\n  copilot-replay-repair undo\n  copilot-replay-repair undo 20261225-093000123-ab12 --dry-run",
+      "\nExamples:\n  copilot-replay-repair undo\n  copilot-replay-repair undo --session 0199c2\n  copilot-replay-repair undo 20261225-093000123-ab12 --dry-run",
     )
-    .action(async (run: string | undefined, flags: Pick<RunFlags, "dryRun" | "backupDir" | "format">) => {
+    .action(async (run: string | undefined, flags: Pick<RunFlags, "dryRun" | "session" | "backupDir" | "format">) => {
       const { undo } = await import("../write/undo.ts");
       const report = await undo(run, { ...flags, signal: stopSignal() });
       // The faults that an undo brings back were asked for, so they are no failure.

@@ -2,23 +2,25 @@ import type { JsonObject } from "../json/value.ts";
 import type { Change } from "../model/change.ts";
 import type { Replay, ReplayItem } from "../model/item.ts";
 import type { JsonDocument, SessionFiles } from "../storage/files.ts";
-import type { RecordEdit, RecordRef } from "../storage/record.ts";
+import type { RecordEdit, RecordRef, StoreEdit } from "../storage/record.ts";
 import type { Damage } from "../storage/salvage.ts";
-import type { Database, Row } from "../storage/sqlite/database.ts";
-import type { RecordTable } from "../storage/sqlite/rows.ts";
+import type { ByteSource } from "../storage/source.ts";
+import type { Database } from "../storage/sqlite/database.ts";
+import type { RowCodec } from "../storage/sqlite/row-edits.ts";
+import type { RowChange } from "../storage/sqlite/row-journal.ts";
 
 /** An item with what its host needs in order to edit it. */
 export type Sourced<Source> = ReplayItem & { source: Source };
 
 export interface StoredReplay extends Replay {
   /** Takes the final change of each changed item, in replay order. */
-  editsFor(changes: readonly Change[]): Iterable<RecordEdit>;
+  editsFor(changes: readonly Change[]): Iterable<StoreEdit>;
 }
 
 /** Joins a replay with the function that edits it, which may rely on getting that replay's own items back. */
 export function storedReplay<Item extends ReplayItem>(
   replay: Replay<Item>,
-  editsFor: (changes: readonly Change<Item>[]) => Iterable<RecordEdit>,
+  editsFor: (changes: readonly Change<Item>[]) => Iterable<StoreEdit>,
 ): StoredReplay {
   return { ...replay, editsFor: (changes) => editsFor(changes as readonly Change<Item>[]) };
 }
@@ -56,20 +58,29 @@ export interface LinesFile {
   first: JsonObject;
 }
 
-export interface DatabaseReader {
-  table: RecordTable;
+export interface DatabaseReader extends RowCodec {
   recognises(database: Database): boolean;
   sessionIds(database: Database): string[];
   /** `substitutes` stand in for the JSON of rows, so that a repair can be read back without writing it. */
   read(database: Database, id: string, substitutes?: ReadonlyMap<string | number, Buffer>): StoredSession;
   /** What the database holds that is not scanned. */
   unscanned?(database: Database): string | undefined;
-  jsonOf(row: Row): Buffer;
-  rowFor(json: Buffer): Row;
   /** Throws if this database must not be written. */
   checkWritable?(database: Database): void;
   /** Runs in the transaction that changed a session's rows, for a repair and an undo alike. */
   afterWrite?(database: Database, id: string): void;
+  /** Tables that the host rewrites at each turn. Undo restores a run's changes to them only if all are as it left them. */
+  bookkeeping?: readonly string[];
+  /** Runs at the end of an undo of `changes` if the host has written since. It makes the tables agree, or throws to refuse. */
+  keepLaterTurns?(database: Database, id: string, changes: readonly RowChange[]): void;
+}
+
+/** A file that is about to be restored: `later`, which the host appended to `repaired`, will follow `original`. */
+export interface GrownFile {
+  path: string;
+  original: ByteSource;
+  repaired: ByteSource;
+  later: ByteSource;
 }
 
 /** Each reader returns undefined for a file that is not its host's. */
@@ -91,4 +102,8 @@ export interface Host {
   inUse?(path: string, id: string): string | undefined;
   /** What to do for a repair to take effect. */
   reminder?(path: string): string | undefined;
+  /** Edits the records of `later` so that they can follow the original, or throws to refuse the undo. */
+  keepLaterTurns?(file: GrownFile): Iterable<RecordEdit>;
+  /** Why an undo must not shorten a file to `size` stored bytes, which is 0 if it would remove the file. */
+  undoObstacle?(path: string, size: number): string | undefined;
 }

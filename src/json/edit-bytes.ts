@@ -1,19 +1,32 @@
-import { type EditTree, editsOf, type JsonEdit, lastEdit, toEditTree } from "./edit.ts";
+import { StoreError } from "../common/errors.ts";
+import type { JsonEdit } from "./edit.ts";
+import { type EditTree, lastEdit, slotsOf, withEditTree } from "./edit-tree.ts";
 import { endOfValue, type Member, membersOf, OPEN_OBJECT, skipSpace } from "./scanner.ts";
 
 type Piece = Buffer | string;
+
+interface Editing {
+  bytes: Buffer;
+  out: Piece[];
+  /** The members of the containers that elements move out of, by offset, so that each is scanned once. */
+  scanned: Map<number, Map<string, Member>>;
+}
+
+/** Writes what goes before a member. One that stays in its container keeps the gap that it had. */
+type Separate = (index?: number) => void;
 
 /** Applies edits to valid JSON text. Every byte that no edit is about stays as it is. */
 export function editBytes(bytes: Buffer, edits: readonly JsonEdit[]): Buffer {
   const start = skipSpace(bytes, 0);
   const end = endOfValue(bytes, start);
-  const pieces: Piece[] = [bytes.subarray(0, start)];
-  writeValue(bytes, start, end, toEditTree(edits), pieces);
-  pieces.push(bytes.subarray(end));
-  return Buffer.concat(pieces.map((piece) => (typeof piece === "string" ? Buffer.from(piece) : piece)));
+  const out: Piece[] = [bytes.subarray(0, start)];
+  withEditTree(edits, (tree) => writeValue({ bytes, out, scanned: new Map() }, start, end, tree));
+  out.push(bytes.subarray(end));
+  return Buffer.concat(out.map((piece) => (typeof piece === "string" ? Buffer.from(piece) : piece)));
 }
 
-function writeValue(bytes: Buffer, start: number, end: number, tree: EditTree | undefined, out: Piece[]): void {
+function writeValue(editing: Editing, start: number, end: number, tree: EditTree | undefined): void {
+  const { bytes, out } = editing;
   const wrap = lastEdit(tree, "wrap");
   const set = lastEdit(tree, "set");
   const inner = lastEdit(tree, "editText");
@@ -22,49 +35,74 @@ function writeValue(bytes: Buffer, start: number, end: number, tree: EditTree | 
   else if (inner) {
     const text = Buffer.from(JSON.parse(bytes.toString("utf8", start, end)));
     out.push(JSON.stringify(editBytes(text, inner.edits).toString()));
-  } else if (tree?.children.size) writeContainer(bytes, start, end, tree, out);
+  } else if (tree?.children.size && "{[".includes(bytes.toString("latin1", start, start + 1)))
+    writeContainer(editing, start, end, tree);
   else out.push(bytes.subarray(start, end));
   if (wrap) out.push("}");
 }
 
-function writeContainer(bytes: Buffer, start: number, end: number, tree: EditTree, out: Piece[]): void {
+function writeContainer(editing: Editing, start: number, end: number, tree: EditTree): void {
+  const { bytes, out } = editing;
   const members = membersOf(bytes, start);
-  // JSON.parse takes the last of a repeated key, so that is the one to edit.
-  const effective = new Map(members.map((member) => [member.key, member]));
   const indent = bytes.subarray(start + 1, members[0]?.start ?? start + 1);
   let written = 0;
-  const separate = (gap: Piece = `,${indent}`): number => out.push(written++ === 0 ? indent : gap);
-
-  out.push(bytes.subarray(start, start + 1));
-  for (const [index, member] of members.entries()) {
-    const child = tree.children.get(member.key);
+  const separate: Separate = (index = 0) => {
     const previous = members[index - 1];
-    if (!lastEdit(child, "remove")) {
-      separate(previous && bytes.subarray(previous.end, member.start));
-      writeMember(bytes, member, effective.get(member.key) === member ? child : undefined, out);
-    }
-    for (const { value } of editsOf(child, "insertAfter")) {
-      separate();
-      out.push(JSON.stringify(value));
+    if (written++ === 0) out.push(indent);
+    else out.push(previous ? bytes.subarray(previous.end, members[index]?.start) : `,${indent}`);
+  };
+  out.push(bytes.subarray(start, start + 1));
+  (bytes[start] === OPEN_OBJECT ? writeFields : writeElements)(editing, members, tree, separate);
+  const emptied = written === 0 && members.length > 0;
+  out.push(bytes.subarray(emptied ? end - 1 : (members.at(-1)?.end ?? start + 1), end));
+}
+
+function writeElements(editing: Editing, members: Member[], tree: EditTree, separate: Separate): void {
+  for (const slot of slotsOf(tree, members.length)) {
+    separate("index" in slot ? slot.index : undefined);
+    if ("value" in slot) editing.out.push(JSON.stringify(slot.value));
+    else {
+      const member = "index" in slot ? members[slot.index] : memberAt(editing, slot.from);
+      if (!member) throw new StoreError("an item that is to be moved is not there");
+      writeValue(editing, member.start, member.end, slot.tree);
     }
   }
-  for (const [key, child] of bytes[start] === OPEN_OBJECT ? tree.children : []) {
+}
+
+function writeFields(editing: Editing, members: Member[], tree: EditTree, separate: Separate): void {
+  const { bytes, out } = editing;
+  const effective = byKey(members);
+  for (const [index, member] of members.entries()) {
+    const child = tree.children.get(member.key);
+    if (lastEdit(child, "remove")) continue;
+    separate(index);
+    if (!child || effective.get(member.key) !== member) out.push(bytes.subarray(member.start, member.end));
+    else {
+      const rename = lastEdit(child, "renameKey");
+      out.push(rename ? JSON.stringify(rename.key) : bytes.subarray(member.start, member.keyEnd));
+      out.push(bytes.subarray(member.keyEnd, member.valueStart));
+      writeValue(editing, member.valueStart, member.end, child);
+    }
+  }
+  for (const [key, child] of tree.children) {
     const set = effective.has(key) || lastEdit(child, "remove") ? undefined : lastEdit(child, "set");
     if (!set) continue;
     separate();
     out.push(`${JSON.stringify(key)}:${JSON.stringify(set.value)}`);
   }
-  const emptied = written === 0 && members.length > 0;
-  out.push(bytes.subarray(emptied ? end - 1 : (members.at(-1)?.end ?? start + 1), end));
 }
 
-function writeMember(bytes: Buffer, member: Member, tree: EditTree | undefined, out: Piece[]): void {
-  if (!tree) {
-    out.push(bytes.subarray(member.start, member.end));
-    return;
+/** JSON.parse takes the last of a repeated key, so that is the one to edit. */
+const byKey = (members: Member[]): Map<string, Member> => new Map(members.map((member) => [member.key, member]));
+
+function memberAt({ bytes, scanned }: Editing, keys: readonly string[]): Member | undefined {
+  let member: Member | undefined;
+  for (const key of keys) {
+    const open = member?.valueStart ?? skipSpace(bytes, 0);
+    const members = scanned.get(open) ?? byKey(membersOf(bytes, open));
+    scanned.set(open, members);
+    member = members.get(key);
+    if (!member) break;
   }
-  const rename = lastEdit(tree, "renameKey");
-  out.push(rename ? JSON.stringify(rename.key) : bytes.subarray(member.start, member.keyEnd));
-  out.push(bytes.subarray(member.keyEnd, member.valueStart));
-  writeValue(bytes, member.valueStart, member.end, tree, out);
+  return member;
 }

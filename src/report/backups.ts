@@ -22,19 +22,22 @@ export function undoText({ run, restored = [], failed }: Report, isDryRun: boole
   ]);
 }
 
-function runLines({ id, command, sessions, bytes, undone, paths, problem }: RunSummary, width: number): string[] {
+function runLines(run: RunSummary, width: number): string[] {
+  const { id, command, sessions, bytes, undone, sessionsUndone, paths, problem } = run;
   if (problem) return [id, ...wrap(problem, "  ", width)];
+  const mark = undone ? "  undone" : sessionsUndone > 0 ? `  ${sessionsUndone} undone` : "";
   const others = paths.length > 1 ? ` and ${paths.length - 1} more` : "";
   return [
-    `${id}  ${printable(command ?? "")}  ${count(sessions, "session")}  ${byteSize(bytes)}${undone ? "  undone" : ""}`,
+    `${id}  ${printable(command ?? "")}  ${count(sessions, "session")}  ${byteSize(bytes)}${mark}`,
     `  ${printable(paths[0] ?? "")}${others}`,
   ];
 }
 
-export function backupsText({ folder, runs, pruned }: BackupList, width: number): string {
+export function backupsText({ folder, runs, pruned }: BackupList, isDryRun: boolean, width: number): string {
   return toText([
     ...runs.flatMap((run) => runLines(run, width)),
-    ...(pruned ? [`Removed ${count(pruned.length, "run")}.`] : []),
+    ...(isDryRun ? (pruned ?? []).map((id) => `would remove ${id}`) : []),
+    ...(pruned ? [`${isDryRun ? "Would remove" : "Removed"} ${count(pruned.length, "run")}.`] : []),
     `${count(runs.length, "run")} in ${printable(folder)}`,
   ]);
 }

@@ -6,7 +6,7 @@ import { allows } from "../plan/settle.ts";
 import { LINE_DAMAGE } from "../rules/damaged-line.ts";
 import { parseRefusal, type Refusal } from "../rules/refusal.ts";
 import type { Safety } from "../rules/rule.ts";
-import { mergeByRecord, type RecordEdit } from "../storage/record.ts";
+import type { StoreEdit } from "../storage/record.ts";
 import { mendKeepsOffsets } from "../storage/rewrite.ts";
 import type { Damage } from "../storage/salvage.ts";
 import type { Policy } from "./options.ts";
@@ -44,11 +44,9 @@ export function changesAnything({ replays, damages }: SessionPlan): boolean {
   return replays.some(({ steps }) => steps.length > 0) || damages.some(({ isMended }) => isMended);
 }
 
-export function recordEditsOf({ replays }: SessionPlan): RecordEdit[] {
-  // No two replays share a record.
-  return replays.flatMap(({ replay, steps }) =>
-    steps.length > 0 ? mergeByRecord(replay.editsFor(changesOf(steps))) : [],
-  );
+/** The writer merges those that are about one record. */
+export function* recordEditsOf({ replays }: SessionPlan): Iterable<StoreEdit> {
+  for (const { replay, steps } of replays) if (steps.length > 0) yield* replay.editsFor(changesOf(steps));
 }
 
 export function pendingIdsOf({ replays }: SessionPlan): string[] {

@@ -36,6 +36,11 @@ export function syncFolder(path: string): void {
   attempt(() => fs.closeSync(folder));
 }
 
+/** Takes them innermost first, and leaves those that hold anything. */
+export function removeEmptyFolders(folders: readonly string[]): void {
+  for (const folder of folders) attempt(() => fs.rmdirSync(folder));
+}
+
 export function pause(milliseconds: number): void {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
 }

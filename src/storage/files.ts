@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import { basename, dirname, resolve } from "node:path";
 import { errorCode, StoreError } from "../common/errors.ts";
 import { refuseOversized } from "../common/limits.ts";
 import { bomLength, parseRecord } from "../json/parse.ts";
@@ -46,10 +47,37 @@ export function openFile(path: string): OpenedFile {
  */
 export class SessionFiles {
   readonly #opened = new Map<string, OpenedFile>();
-  readonly #substitutes: ReadonlyMap<string, ByteSource>;
+  /** By folder and name. A removed file has no content. */
+  readonly #substitutes = new Map<string, Map<string, ByteSource | undefined>>();
 
-  constructor(substitutes: ReadonlyMap<string, ByteSource> = new Map()) {
-    this.#substitutes = substitutes;
+  constructor(substitutes: Iterable<[path: string, content: ByteSource | undefined]> = []) {
+    for (const [path, content] of substitutes) {
+      const folder = resolve(dirname(path));
+      this.#substitutes.set(folder, (this.#substitutes.get(folder) ?? new Map()).set(basename(path), content));
+    }
+  }
+
+  #substitutesIn(folder: string): ReadonlyMap<string, ByteSource | undefined> | undefined {
+    return this.#substitutes.size > 0 ? this.#substitutes.get(resolve(folder)) : undefined;
+  }
+
+  #substitute(path: string): ByteSource | undefined {
+    return this.#substitutesIn(dirname(path))?.get(basename(path));
+  }
+
+  /** A host that creates or removes files looks for them with `exists` and `list`, which know of substitutes. */
+  exists(path: string): boolean {
+    const isSubstituted = this.#substitutesIn(dirname(path))?.has(basename(path));
+    return isSubstituted ? this.#substitute(path) !== undefined : fs.existsSync(path);
+  }
+
+  list(folder: string): string[] {
+    const substitutes = this.#substitutesIn(folder);
+    if (!substitutes) return listFolder(folder);
+    const added = [...substitutes].flatMap(([name, content]) => (content ? [name] : []));
+    return listFolder(folder)
+      .filter((name) => !substitutes.has(name))
+      .concat(added);
   }
 
   open(path: string): OpenedFile {
@@ -59,12 +87,17 @@ export class SessionFiles {
   }
 
   content(path: string): ByteSource {
-    return this.#substitutes.get(path) ?? this.open(path).content;
+    return this.#substitute(path) ?? this.open(path).content;
   }
 
   bytes(path: string): Buffer {
-    refuseOversized(Number(this.open(path).stats.size), "the JSON document");
+    if (!this.#substitute(path)) refuseOversized(Number(this.open(path).stats.size), "the JSON document");
     return readAll(this.content(path), "the JSON document");
+  }
+
+  /** The place of a whole file, for an edit of one that does not parse. */
+  wholeRef(path: string): RecordRef {
+    return { path, start: 0, end: this.bytes(path).length, eolLength: 0 };
   }
 
   document(path: string): JsonDocument {

@@ -1,10 +1,15 @@
+// The edits that a host can ask for. None is made without a backup, and `undo` reverses each.
 import type { JsonEdit } from "../json/edit.ts";
+import type { Row } from "./sqlite/database.ts";
+import type { RecordTable } from "./sqlite/rows.ts";
 
 /** Where one JSON value is stored: a JSONL line, a whole JSON document (no `line`), or a database row. */
 export interface RecordRef {
   path: string;
   line?: number;
   row?: string | number;
+  /** The row's table, unless it is the main table of the host's reader. */
+  table?: RecordTable;
   /** Offsets in the decompressed content, without the line end. */
   start: number;
   end: number;
@@ -15,28 +20,62 @@ export interface RecordRef {
 export interface RecordEdit {
   record: RecordRef;
   edits?: JsonEdit[];
+  /** Removes the line, the row with those that cascade from it, or the file of a whole document. */
+  remove?: boolean;
+  /** The same as `remove`. */
   removeLine?: boolean;
-  /** Values to write as new lines after this one. */
+  /** A value to stand in for the stored bytes, which need not parse. */
+  replaceWith?: unknown;
+  /** Values to write as new lines before this one, and after it. */
+  prepend?: unknown[];
   append?: unknown[];
+  /** Puts this line directly after another of its file, and before that one's `append`. */
+  moveAfter?: RecordRef;
+  /** Lets this edit shift the later lines of a file whose lines must otherwise keep their offsets. */
+  mayResize?: boolean;
 }
 
-export function rowRef(path: string, row: string | number): RecordRef {
-  return { path, row, start: 0, end: 0, eolLength: 0 };
+export type FileEdit =
+  /** Creates the file and its folders, or replaces all that it holds. */
+  | { op: "writeFile"; path: string; content: string | Buffer }
+  | { op: "removeBom"; path: string }
+  /** Adds lines at the end of the file, which shifts no offset. */
+  | { op: "appendLines"; path: string; values: unknown[] }
+  /** Removes all that follows a line, blank and damaged lines too. */
+  | { op: "truncateAfter"; path: string; record: RecordRef };
+
+/** Made in the order given, after the edits of records. A string is stored as text, and a Buffer as a blob. */
+export type RowEdit =
+  | { op: "insertRow"; table: string; values: Row }
+  | { op: "updateRows"; table: string; where: Row; values: Row }
+  | { op: "deleteRows"; table: string; where: Row };
+
+export type StoreEdit = RecordEdit | FileEdit | RowEdit;
+
+export function rowRef(path: string, row: string | number, table?: RecordTable): RecordRef {
+  return { path, row, ...(table && { table }), start: 0, end: 0, eolLength: 0 };
 }
 
-/** Merges the edits of each record into one, in the order given. It may change the edits that it is given. */
-export function mergeByRecord(edits: Iterable<RecordEdit>): RecordEdit[] {
-  const merged = new Map<RecordRef, RecordEdit>();
-  for (const edit of edits) {
-    const sum = merged.get(edit.record);
-    if (!sum) merged.set(edit.record, edit);
-    else {
-      if (edit.edits) sum.edits = joined(sum.edits, edit.edits);
-      if (edit.append) sum.append = joined(sum.append, edit.append);
-      if (edit.removeLine) sum.removeLine = true;
-    }
+export function recordKey({ row, table, start, end }: RecordRef): string {
+  return row === undefined ? `${start}-${end}` : `${table?.name ?? ""}/${row}`;
+}
+
+/** Adds an edit to those of one file or database, merging it with an earlier one of the same record. */
+export function mergeEdit(merged: Map<string, RecordEdit>, edit: RecordEdit): void {
+  const key = recordKey(edit.record);
+  const sum = merged.get(key);
+  if (edit.removeLine) edit.remove = true;
+  if (!sum) {
+    merged.set(key, edit);
+    return;
   }
-  return [...merged.values()];
+  if (edit.edits) sum.edits = joined(sum.edits, edit.edits);
+  if (edit.prepend) sum.prepend = joined(sum.prepend, edit.prepend);
+  if (edit.append) sum.append = joined(sum.append, edit.append);
+  if (edit.remove) sum.remove = true;
+  if (edit.mayResize) sum.mayResize = true;
+  if (edit.moveAfter) sum.moveAfter = edit.moveAfter;
+  if (edit.replaceWith !== undefined) sum.replaceWith = edit.replaceWith;
 }
 
 /** A short list is copied, which leaves no spare capacity. A long one grows in place, which stays linear. */

@@ -3,11 +3,12 @@ import { basename, dirname, join } from "node:path";
 import { attempt, errorCode, StoreError } from "../common/errors.ts";
 import { elementsOf, fieldsOf, type JsonObject, parseJson } from "../json/value.ts";
 import { sha256 } from "./digest.ts";
-import { appendDurably, pause, renameOver } from "./durable.ts";
+import { appendDurably, pause, removeEmptyFolders, renameOver } from "./durable.ts";
 import { modifiedAt, runningOwnerOf } from "./live/host-locks.ts";
 import { isWithin, MINUTE_MS } from "./live/surroundings.ts";
 import { isRunning, processNumbering, startTicksOf } from "./processes.ts";
-import { fingerprintOf, statFile } from "./source.ts";
+import { realPathOf } from "./real-path.ts";
+import { fingerprintAt } from "./source.ts";
 
 /** A dot-file with an ending of its own, which no host takes for a session or a part of one. */
 const besideFile = (path: string, key: string, ending: string): string =>
@@ -23,7 +24,7 @@ export class RepairLock {
   readonly #path: string;
 
   constructor(sessionPath: string) {
-    const real = fs.realpathSync.native(sessionPath);
+    const real = realPathOf(sessionPath);
     this.#path = besideFile(real, basename(real), "lock");
   }
 
@@ -49,9 +50,9 @@ export class RepairLock {
     }
   }
 
-  /** Call before any temporary file is made. */
-  announce(targets: string[]): void {
-    this.#note({ targets });
+  /** Call before any temporary file or folder is made. `removals` are places in `targets`. */
+  announce(plan: { targets: string[]; removals: number[]; folders: string[] }): void {
+    this.#note(plan);
   }
 
   /** From here on a killed run is finished, not dropped. The fingerprints are those of the announced targets. */
@@ -87,13 +88,17 @@ export class RepairLock {
   }
 
   #clear(commitFingerprints: unknown[]): void {
-    for (const [index, target] of elementsOf(this.#journal().targets).map(String).entries()) {
+    const journal = this.#journal();
+    const removals = new Set(elementsOf(journal.removals));
+    for (const [index, target] of elementsOf(journal.targets).map(String).entries()) {
       const temporary = this.temporaryFor(target);
       const expected = commitFingerprints[index];
-      const isDue = expected !== undefined && expected === attempt(() => fingerprintOf(statFile(target)));
+      const isDue = expected !== undefined && expected === attempt(() => fingerprintAt(target));
+      if (isDue && removals.has(index)) fs.rmSync(target);
       if (isDue && fs.existsSync(temporary)) renameOver(temporary, target);
       else fs.rmSync(temporary, { force: true });
     }
+    removeEmptyFolders(elementsOf(journal.folders).map(String));
     fs.rmSync(this.#path, { force: true });
   }
 

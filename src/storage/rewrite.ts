@@ -1,62 +1,79 @@
-// Turns record edits and mended lines into splices of one file.
-import { StoreError } from "../common/errors.ts";
-import { editBytes } from "../json/edit-bytes.ts";
-import type { RecordEdit, RecordRef } from "./record.ts";
-import { type Damage, rejoined } from "./salvage.ts";
-import type { Splice } from "./splice.ts";
+// What one file holds after its edits and mends.
+import { bomLength } from "../json/parse.ts";
+import { linesOf } from "./lines.ts";
+import { type FileEdit, type RecordEdit, recordKey } from "./record.ts";
+import { type LineLayout, recordSplices, toBytes } from "./record-splices.ts";
+import type { Damage } from "./salvage.ts";
+import { type ByteSource, firstBytes } from "./source.ts";
+import { type Splice, spliced } from "./splice.ts";
 
 export interface FileChanges {
-  /** At most one for each record. */
-  edits: RecordEdit[];
+  /** By `recordKey`. */
+  records: Map<string, RecordEdit>;
+  fileEdits: FileEdit[];
   /** Every damaged line, and those among them to mend. */
   damages: readonly Damage[];
   mends: readonly Damage[];
-  /** Pad with spaces, so that every line starts at the offset that it had. */
   keepsOffsets: boolean;
 }
 
-const NOTHING = Buffer.alloc(0);
-const eolOf = (ref: RecordRef): string => (ref.eolLength === 2 ? "\r\n" : "\n");
+export function rewritten(source: ByteSource, changes: FileChanges): ByteSource {
+  const { records, fileEdits, damages, keepsOffsets } = changes;
+  const layout: LineLayout = {
+    keepsOffsets,
+    splitStarts: new Set(damages.filter(({ kind }) => kind === "split").map(({ place }) => place.start)),
+    eolOf: ({ eolLength }) => (eolLength === 0 ? eolOfFile(source) : eolLength === 2 ? "\r\n" : "\n"),
+  };
+  // A damaged line that an edit takes as a whole needs no mend of its own.
+  const mends = changes.mends.filter(({ place }) => !records.has(recordKey(place)));
+  for (const { kind, place } of mends) if (kind === "split") records.set(recordKey(place), { record: place });
+  const splices = recordSplices(source, records, layout).concat(
+    mends.flatMap((damage) => (damage.kind === "split" ? [] : gapSplices(damage, layout))),
+  );
+  if (fileEdits.some(({ op }) => op === "removeBom"))
+    splices.push({ start: 0, end: bomLength(firstBytes(source, 3)), rewrite: () => Buffer.alloc(0) });
 
-export function splicesFor({ edits, damages, mends, keepsOffsets }: FileChanges): Splice[] {
-  const splitStarts = new Set(damages.filter(({ kind }) => kind === "split").map(({ place }) => place.start));
-  const editedStarts = new Set(edits.map(({ record }) => record.start));
-  const rejoinOnly = mends.filter(({ kind, place }) => kind === "split" && !editedStarts.has(place.start));
-  return [...edits, ...rejoinOnly.map(({ place }) => ({ record: place }))]
-    .map((edit) => recordSplice(edit, splitStarts.has(edit.record.start), keepsOffsets))
-    .concat(mends.filter(({ kind }) => kind !== "split").flatMap((damage) => gapSplices(damage, keepsOffsets)));
+  const added = fileEdits.flatMap((edit) => (edit.op === "appendLines" ? edit.values : []));
+  const size = fileEdits.reduce(
+    (least, edit) => (edit.op === "truncateAfter" ? Math.min(least, edit.record.end + edit.record.eolLength) : least),
+    Number.POSITIVE_INFINITY,
+  );
+  if (added.length === 0 && size === Number.POSITIVE_INFINITY) return spliced(source, splices);
+  const kept = splices.filter(({ end }) => end <= size);
+  return withLinesAtEnd(spliced(upTo(source, size), kept), added, eolOfFile(source));
 }
 
-function recordSplice(edit: RecordEdit, isSplit: boolean, keepsOffsets: boolean): Splice {
-  const { record, edits = [], removeLine, append = [] } = edit;
-  if (removeLine && append.length === 0)
-    return { start: record.start, end: record.end + record.eolLength, rewrite: () => NOTHING };
-  return {
-    start: record.start,
-    end: record.end,
-    rewrite(old) {
-      const added = append.map((value) => JSON.stringify(value)).join(eolOf(record));
-      if (removeLine) return Buffer.from(added);
-      const edited = editBytes(isSplit ? rejoined(old) : old, edits);
-      const result = added ? Buffer.concat([edited, Buffer.from(eolOf(record) + added)]) : edited;
-      return keepsOffsets ? padded(result, old.length, record) : result;
-    },
+function eolOfFile(source: ByteSource): string {
+  const [first] = linesOf("", source);
+  return first?.ref.eolLength === 2 ? "\r\n" : "\n";
+}
+
+function upTo(source: ByteSource, size: number): ByteSource {
+  return function* () {
+    let left = size;
+    for (const chunk of source()) {
+      yield chunk.subarray(0, Math.min(left, chunk.length));
+      left -= chunk.length;
+      if (left <= 0) return;
+    }
   };
 }
 
-function padded(bytes: Buffer, length: number, record: RecordRef): Buffer {
-  let end = bytes.length;
-  // The padding of an earlier repair is room for this one.
-  while (end > length && bytes[end - 1] === 0x20) end -= 1;
-  if (end > length)
-    throw new StoreError(
-      `the repair of line ${record.line} does not fit, and this format's lines must keep their length`,
-    );
-  return Buffer.concat([bytes.subarray(0, end), Buffer.alloc(length - end, " ")]);
+/** The last line gets an end if it has none, so that nothing is ever glued to it. */
+function withLinesAtEnd(source: ByteSource, values: readonly unknown[], eol: string): ByteSource {
+  return function* () {
+    let isLineOpen = false;
+    for (const chunk of source()) {
+      if (chunk.length > bomLength(chunk)) isLineOpen = chunk.at(-1) !== 0x0a;
+      yield chunk;
+    }
+    if (isLineOpen) yield Buffer.from(eol);
+    yield Buffer.concat(values.flatMap((value) => [toBytes(value), Buffer.from(eol)]));
+  };
 }
 
 /** Clears what lies around a damaged line's whole records, and gives each of them a line of its own. */
-function gapSplices({ place, records }: Damage, keepsOffsets: boolean): Splice[] {
+function gapSplices({ place, records }: Damage, { keepsOffsets, eolOf }: LineLayout): Splice[] {
   const lineEnd = place.end + (records.length === 0 && !keepsOffsets ? place.eolLength : 0);
   const starts = [place.start, ...records.map(({ end }) => end)];
   return starts

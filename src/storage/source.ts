@@ -12,6 +12,13 @@ export function fingerprintOf(stats: fs.BigIntStats): string {
   return `${stats.ino}:${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}`;
 }
 
+export const NO_FILE = "none";
+
+export function fingerprintAt(path: string): string {
+  const stats = fs.statSync(path, { bigint: true, throwIfNoEntry: false });
+  return stats ? fingerprintOf(stats) : NO_FILE;
+}
+
 export function statFile(path: string): fs.BigIntStats {
   const stats = fs.statSync(path, { bigint: true });
   if (!stats.isFile()) throw new StoreError("not a regular file; to read a pipe, pass - and use standard input");

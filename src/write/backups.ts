@@ -10,6 +10,8 @@ export interface RunSummary {
   sessions: number;
   bytes: number;
   undone: boolean;
+  /** Fewer than `sessions` after `undo --session`. */
+  sessionsUndone: number;
   problem?: string;
 }
 
@@ -21,10 +23,10 @@ export interface BackupList {
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
-function summarise({ id, createdAt, manifest, isUndone, problem }: Run): RunSummary {
+function summarise({ id, createdAt, manifest, undone, isUndone, problem }: Run): RunSummary {
   const entries = manifest?.entries ?? [];
   const copies = entries.flatMap((entry) =>
-    entry.kind === "rows" ? [entry.rows] : entry.files.map(({ original }) => original),
+    entry.kind === "files" ? entry.files.flatMap(({ original }) => original ?? []) : [entry.rows],
   );
   return {
     id,
@@ -34,12 +36,18 @@ function summarise({ id, createdAt, manifest, isUndone, problem }: Run): RunSumm
     sessions: entries.length,
     bytes: copies.reduce((sum, { size }) => sum + size, 0),
     undone: isUndone,
+    sessionsUndone: undone.filter(Boolean).length,
     problem,
   };
 }
 
-export function listBackups(backupDir: string | undefined, pruneDays: number | undefined): BackupList {
+export function listBackups(
+  backupDir: string | undefined,
+  pruneDays: number | undefined,
+  isDryRun = false,
+): BackupList {
   const folder = backupRoot(backupDir);
-  const pruned = pruneDays === undefined ? undefined : pruneRuns(folder, new Date(Date.now() - pruneDays * DAY_MS));
+  const pruned =
+    pruneDays === undefined ? undefined : pruneRuns(folder, new Date(Date.now() - pruneDays * DAY_MS), isDryRun);
   return { folder, runs: listRuns(folder).map(summarise), pruned: pruned?.map(({ id }) => id) };
 }

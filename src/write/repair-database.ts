@@ -1,55 +1,61 @@
-import { resolve } from "node:path";
 import type { DatabaseReader, Host } from "../hosts/host.ts";
-import { editBytes } from "../json/edit-bytes.ts";
 import type { Metrics } from "../model/metrics.ts";
 import { pendingIdsOf, planSession, recordEditsOf } from "../scan/plan-session.ts";
-import { rowChecksum, type SavedRow, writeSavedRows } from "../storage/backups/saved-rows.ts";
+import { writeRowChanges } from "../storage/backups/saved-rows.ts";
 import type { Database } from "../storage/sqlite/database.ts";
-import { readRow, writeRow } from "../storage/sqlite/rows.ts";
+import { RowEdits } from "../storage/sqlite/row-edits.ts";
+import { sessionChecksum } from "../storage/sqlite/rows.ts";
 import { inSavepoint, readDatabase, TransactionLostError, writeDatabase } from "../storage/sqlite/transactions.ts";
 import { refuseIfInUse } from "./guard.ts";
-import type { Writing } from "./repair-files.ts";
+import { answeredIds } from "./undo-rows.ts";
 import { verifierFor } from "./verify.ts";
+import { identityOf, type Writing } from "./writing.ts";
 
 interface DatabaseRepair extends Writing {
   host: Host;
   reader: DatabaseReader;
 }
 
-function repairSession(
-  database: Database,
-  id: string,
-  { host, reader, policy, isDryRun, backups }: DatabaseRepair,
-): Metrics {
+function repairSession(database: Database, id: string, repair: DatabaseRepair): Metrics | undefined {
+  const { host, reader, policy, isDryRun, backups } = repair;
   const plan = planSession(reader.read(database, id), policy);
   const verify = verifierFor(plan, policy);
-  const rows = recordEditsOf(plan).map(({ record: { row = "" }, edits = [] }) => {
-    const original = readRow(database, reader.table, { session: id, row });
-    return { row, original, json: editBytes(reader.jsonOf(original), edits) };
-  });
-  if (isDryRun || rows.length === 0)
-    return verify(reader.read(database, id, new Map(rows.map(({ row, json }) => [row, json]))));
+  const edits = new RowEdits(database, reader, id, recordEditsOf(plan));
+  if (isDryRun || edits.isEmpty) {
+    const substitutes = edits.substitutes();
+    return substitutes && verify(reader.read(database, id, substitutes));
+  }
 
+  const { path } = database;
+  const transcript = backups && repair.transcript?.(plan.session, path);
   return inSavepoint(database, () => {
-    const saved = rows.map(({ row, original, json }): SavedRow => {
-      writeRow(database, reader.table, { session: id, row }, reader.rowFor(json));
-      return { row, original, repairedSha256: rowChecksum(readRow(database, reader.table, { session: id, row })) };
-    });
+    const changes = edits.write();
     reader.afterWrite?.(database, id);
-    const metrics = verify(reader.read(database, id));
-    const identity = { path: resolve(database.path), id, host: host.name, pendingIds: pendingIdsOf(plan) };
-    backups?.save((keep) => ({ kind: "rows", ...identity, rows: keep(writeSavedRows(saved)) }));
+    const after = reader.read(database, id);
+    const metrics = verify(after);
+    // An output that is there already, if only off the replayed path, is no later turn's.
+    const answered = answeredIds(after);
+    const pendingIds = pendingIdsOf(plan).filter((callId) => !answered.has(callId));
+    backups?.save((keep) => ({
+      kind: "tables",
+      ...identityOf({ path, id, host: host.name, pendingIds, transcript, ladder: repair.ladder?.(after, path) }, keep),
+      rows: keep(writeRowChanges(changes)),
+      state: sessionChecksum(database, reader.table, id),
+    }));
     return metrics;
   });
 }
 
-/** Repairs sessions of one database in one transaction. For each, gives its metrics afterwards or why it failed. */
+/**
+ * Repairs sessions of one database in one transaction. For each, gives its metrics afterwards or why it failed.
+ * A dry run has no metrics for edits that cannot be read back without writing them.
+ */
 export async function repairDatabase(
   path: string,
   ids: readonly string[],
   repair: DatabaseRepair,
-): Promise<PromiseSettledResult<Metrics>[]> {
-  const repairAll = (database: Database): PromiseSettledResult<Metrics>[] =>
+): Promise<PromiseSettledResult<Metrics | undefined>[]> {
+  const repairAll = (database: Database): PromiseSettledResult<Metrics | undefined>[] =>
     ids.map((id) => {
       try {
         return { status: "fulfilled", value: repairSession(database, id, repair) };

@@ -12,7 +12,11 @@ import { forgetOpenFiles } from "../storage/processes.ts";
 import { repairDatabase } from "./repair-database.ts";
 import { repairFiles, type Writing } from "./repair-files.ts";
 
-function recordOutcome({ report, repairable, host }: Surveyed, metricsAfter: Metrics, isDryRun: boolean): void {
+function recordOutcome(
+  { report, repairable, host }: Surveyed,
+  metricsAfter: Metrics | undefined,
+  isDryRun: boolean,
+): void {
   report.metricsAfter = metricsAfter;
   if (isDryRun) return;
   for (const finding of repairable) finding.fixed = true;
@@ -26,7 +30,7 @@ async function repairStore(
   path: string,
   sessions: readonly Surveyed[],
   writing: Writing,
-): Promise<PromiseSettledResult<Metrics>[]> {
+): Promise<PromiseSettledResult<Metrics | undefined>[]> {
   const host = sessions[0]?.host;
   if (!host?.database) return Promise.allSettled([repairFiles(path, writing)]);
   return repairDatabase(

@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { StoreError } from "../../common/errors.ts";
 import { parseJson } from "../../json/value.ts";
 import { type Digest, sha256 } from "../digest.ts";
+import type { Attributes } from "../stage.ts";
 
-export const MANIFEST_VERSION = 1;
+export const MANIFEST_VERSION = 2;
 export const MANIFEST_NAME = "manifest";
-export const UNDONE_MARK = "undone";
 
 export interface RunHeader {
   version: number;
@@ -23,27 +23,42 @@ export interface Copy extends Digest {
 
 export interface FileBackup {
   path: string;
-  original: Copy;
-  repaired: Digest;
+  /** None if the run created the file. It then made `newFolders` too. */
+  original: Copy | undefined;
+  newFolders?: string[] | undefined;
+  /** None if the run removed the file. It then had these `attributes`. */
+  repaired: Digest | undefined;
+  attributes?: Attributes | undefined;
 }
 
 export interface SessionIdentity {
   path: string;
+  /** With links resolved. Not in format 1. */
+  realPath?: string;
   id: string;
   /** The name of the host that reads the session. */
   host: string;
   /** The call IDs, as repaired, of changed calls that had no output yet. Undo cannot keep a later turn that answers one. */
   pendingIds: string[];
+  /** Where the session stood afterwards, in a form that only `list` and `revive` read. */
+  ladder?: unknown;
+  /** The conversation as it was, in Markdown. */
+  transcript?: Copy | undefined;
 }
 
 export interface FileEntry extends SessionIdentity {
   kind: "files";
   files: FileBackup[];
+  /** Other files point into these by byte offset. */
+  keepsOffsets?: boolean;
 }
 
 export interface RowEntry extends SessionIdentity {
-  kind: "rows";
+  /** `rows` is format 1, which could only update the host's main table. */
+  kind: "tables" | "rows";
   rows: Copy;
+  /** The checksum of the session's records afterwards. */
+  state?: string;
 }
 
 export type Entry = FileEntry | RowEntry;
@@ -70,7 +85,7 @@ export function readManifest(folder: string): Manifest {
       throw new StoreError(`the backup is damaged: line ${index + 1} of its manifest fails its checksum`);
     return parseJson(json);
   }) as [RunHeader, ...Entry[]];
-  if (header.version !== MANIFEST_VERSION)
+  if (header.version !== 1 && header.version !== MANIFEST_VERSION)
     throw new StoreError(`the backup has format version ${header.version}; upgrade copilot-replay-repair to read it`);
   return { header, entries, isCutShort };
 }

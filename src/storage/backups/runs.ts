@@ -5,12 +5,15 @@ import { digestOf } from "../digest.ts";
 import { listFolder } from "../files.ts";
 import { isRunning } from "../processes.ts";
 import { type ByteSource, wholeFile } from "../source.ts";
-import { type Copy, type Manifest, readManifest, UNDONE_MARK } from "./manifest.ts";
+import { type Copy, type Manifest, readManifest } from "./manifest.ts";
+import { readUndone, type Undone } from "./undone.ts";
 
 export interface Run {
   id: string;
   folder: string;
   createdAt: Date;
+  /** For each entry of the manifest. */
+  undone: (Undone | undefined)[];
   isUndone: boolean;
   manifest?: Manifest;
   problem?: string;
@@ -25,11 +28,13 @@ function allRuns(root: string): Run[] {
   return ids.sort().map((id) => {
     const folder = join(root, id);
     const createdAt = new Date(id.replace(RUN_ID, "$1-$2-$3T$4:$5:$6.$7Z"));
-    const run = { id, folder, createdAt, isUndone: fs.existsSync(join(folder, UNDONE_MARK)) };
+    const run = { id, folder, createdAt, undone: [], isUndone: false };
     try {
       const manifest = readManifest(folder);
       const problem = "the backup is damaged: its manifest is cut short, so its last session cannot be restored";
-      return { ...run, manifest, ...(manifest.isCutShort && { problem }) };
+      const inFolder = new Set(fs.readdirSync(folder));
+      const undone = manifest.entries.map((_, index) => readUndone(folder, inFolder, index));
+      return { ...run, manifest, undone, ...(manifest.isCutShort ? { problem } : { isUndone: undone.every(Boolean) }) };
     } catch (error) {
       return { ...run, problem: error instanceof StoreError ? error.message : `its manifest: ${causeOf(error)}` };
     }
@@ -55,18 +60,14 @@ export function clearAbandonedRuns(root: string): void {
   }
 }
 
-export function pruneRuns(root: string, olderThan: Date): Run[] {
+export function pruneRuns(root: string, olderThan: Date, isDryRun: boolean): Run[] {
   const old = allRuns(root).filter(({ createdAt }) => createdAt <= olderThan);
-  for (const run of old) explained(`cannot remove ${run.folder}`, () => removeRun(run));
+  for (const run of isDryRun ? [] : old) explained(`cannot remove ${run.folder}`, () => removeRun(run));
   return old;
 }
 
 function removeRun({ folder }: Run): void {
   fs.rmSync(folder, { recursive: true, force: true });
-}
-
-export function markUndone({ folder }: Run): void {
-  fs.writeFileSync(join(folder, UNDONE_MARK), "", { mode: 0o600 });
 }
 
 export function verifiedCopy({ folder }: Run, copy: Copy): ByteSource {

@@ -1,43 +1,52 @@
+// The changed rows of a database as a backup holds them: one JSON line each.
 import { sha256 } from "../digest.ts";
 import { linesOf } from "../lines.ts";
 import type { ByteSource } from "../source.ts";
-import type { Row } from "../sqlite/database.ts";
+import type { Database } from "../sqlite/database.ts";
+import { checksumOf, type RowChange } from "../sqlite/row-journal.ts";
+import { keyOf, type RecordTable, readRow } from "../sqlite/rows.ts";
+import { toCells } from "../sqlite/table.ts";
 
-export interface SavedRow {
+export function writeRowChanges(changes: readonly RowChange[]): ByteSource {
+  return () => changes.map((change) => Buffer.from(`${JSON.stringify(change)}\n`));
+}
+
+const valuesIn = <T>(source: ByteSource): T[] =>
+  Array.from(linesOf("", source), ({ bytes }): T => JSON.parse(bytes.toString()));
+
+export const readRowChanges = (source: ByteSource): RowChange[] => valuesIn(source);
+
+/** A row of format 1, which knew only updates in the host's main table. Every string in `original` is base64. */
+interface UpdatedRow {
   row: string | number;
-  original: Row;
+  original: Record<string, string | number | null>;
   repairedSha256: string;
 }
 
-type EncodedRow = Record<string, string | number | null>;
-
-/** Text columns are read as bytes, so every string here is base64. */
-function encode(row: Row): EncodedRow {
-  const columns = Object.entries(row).sort(([a], [b]) => (a < b ? -1 : 1));
-  return Object.fromEntries(
-    columns.map(([name, value]) => [name, Buffer.isBuffer(value) ? value.toString("base64") : value]),
-  );
-}
-
-function decode(row: EncodedRow): Row {
-  const columns = Object.entries(row);
-  return Object.fromEntries(
-    columns.map(([name, value]) => [name, typeof value === "string" ? Buffer.from(value, "base64") : value]),
-  );
-}
-
-export function rowChecksum(row: Row): string {
-  return sha256(JSON.stringify(encode(row)));
-}
-
-/** One JSON line a row. */
-export function writeSavedRows(rows: readonly SavedRow[]): ByteSource {
-  return () => rows.map((saved) => Buffer.from(`${JSON.stringify({ ...saved, original: encode(saved.original) })}\n`));
-}
-
-export function readSavedRows(source: ByteSource): SavedRow[] {
-  return Array.from(linesOf("", source), ({ bytes }) => {
-    const saved: Omit<SavedRow, "original"> & { original: EncodedRow } = JSON.parse(bytes.toString());
-    return { ...saved, original: decode(saved.original) };
+/** Format 1 has a checksum of its own, so each row is compared as it is now and restated in today's form. */
+export function readUpdatedRows(
+  source: ByteSource,
+  database: Database,
+  table: RecordTable,
+  session: string,
+): RowChange[] {
+  return valuesIn<UpdatedRow>(source).map(({ row, original, repairedSha256 }) => {
+    const now = readRow(database, table, { session, row });
+    const columns = Object.keys(original);
+    const inOrder = <T>(read: (name: string) => T): Record<string, T> =>
+      Object.fromEntries(columns.map((name) => [name, read(name)]));
+    const encoded = inOrder((name) => (Buffer.isBuffer(now[name]) ? now[name].toString("base64") : now[name]));
+    const decoded = inOrder((name) => {
+      const value = original[name] ?? null;
+      return typeof value === "string" ? Buffer.from(value, "base64") : value;
+    });
+    const isRepaired = sha256(JSON.stringify(encoded)) === repairedSha256;
+    const cells = toCells(now, table.columns);
+    return {
+      table: table.name,
+      key: keyOf(table, { session, row }),
+      before: { cells: toCells(decoded, table.columns) },
+      after: { columns, sha256: isRepaired ? checksumOf(inOrder((name) => cells[name] ?? null)) : repairedSha256 },
+    };
   });
 }

@@ -6,12 +6,15 @@ import { appendDurably, syncFolder, writeNewFile } from "../durable.ts";
 import type { ByteSource } from "../source.ts";
 import { type Copy, type Entry, MANIFEST_NAME, MANIFEST_VERSION, manifestLine } from "./manifest.ts";
 
+export type Keep = (content: ByteSource, ending?: string) => Copy;
+
 /** The backups of one run. Its folder exists only while it holds something. */
 export class BackupWriter {
   readonly #root: string;
   readonly #command: string;
   readonly #createdAt = new Date().toISOString();
-  readonly #id = `${this.#createdAt.replace(/[-:.Z]/g, "").replace("T", "-")}-${randomBytes(2).toString("hex")}`;
+  /** Known from the start, so that a note in a session can name the backup of what it replaces. */
+  readonly id = `${this.#createdAt.replace(/[-:.Z]/g, "").replace("T", "-")}-${randomBytes(2).toString("hex")}`;
   readonly #copies: string[] = [];
   #manifestSize = 0;
 
@@ -22,11 +25,11 @@ export class BackupWriter {
 
   /** The run's ID, once it has backed something up. */
   get run(): string | undefined {
-    return this.#manifestSize > 0 ? this.#id : undefined;
+    return this.#manifestSize > 0 ? this.id : undefined;
   }
 
   get #folder(): string {
-    return join(this.#root, this.#id);
+    return join(this.#root, this.id);
   }
 
   /** Returns the function that takes back all that is saved from now on, for when the write that it was for fails. */
@@ -36,12 +39,12 @@ export class BackupWriter {
   }
 
   /** Returns once the entry, and the copies that `describe` keeps, are on disk. */
-  save(describe: (keep: (content: ByteSource) => Copy) => Entry): void {
+  save(describe: (keep: Keep) => Entry): void {
     const takeBack = this.checkpoint();
     try {
       if (this.#manifestSize === 0) this.#create();
-      const entry = describe((content) => {
-        const name = `${String(this.#copies.length + 1).padStart(6, "0")}.original`;
+      const entry = describe((content, ending = "original") => {
+        const name = `${String(this.#copies.length + 1).padStart(6, "0")}.${ending}`;
         this.#copies.push(name);
         return { name, ...writeNewFile(join(this.#folder, name), content) };
       });

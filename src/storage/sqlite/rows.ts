@@ -1,6 +1,8 @@
 import { StoreError } from "../../common/errors.ts";
+import { digestOf } from "../digest.ts";
 import type { Database, Row } from "./database.ts";
 import type { SqlValue } from "./driver.ts";
+import { type Cells, toCells } from "./table.ts";
 
 /** A table whose rows each hold one record of a session. Its names come from code, never from a store. */
 export interface RecordTable {
@@ -31,12 +33,16 @@ export function readRow(database: Database, table: RecordTable, key: RowKey): Ro
   return row;
 }
 
-/** Only ever UPDATE: a delete or REPLACE would cascade into the host's other tables. */
-export function writeRow(database: Database, table: RecordTable, key: RowKey, row: Row): void {
-  const columns = Object.entries(table.columns);
-  const assignments = columns.map(([name, type]) => `${name} = CAST(? AS ${type})`).join(", ");
-  const values = columns.map(([name]) => row[name] ?? null);
-  database.run(`UPDATE ${table.name} SET ${assignments} ${whereKey(table)}`, ...values, key.session, key.row);
+export function keyOf(table: RecordTable, { session, row }: RowKey): Cells {
+  return toCells({ [table.sessionColumn]: session, [table.rowColumn]: row });
+}
+
+/** Changes with any of the session's records in the table. */
+export function sessionChecksum(database: Database, table: RecordTable, session: string): string {
+  const list = `CAST(${table.rowColumn} AS BLOB) AS row_key, ${selectList(table)}`;
+  const sql = `SELECT ${list} FROM ${table.name} WHERE ${table.sessionColumn} = ? ORDER BY ${table.rowColumn}`;
+  const values = database.all(sql, session).flatMap(Object.values);
+  return digestOf(() => values.map((value) => (Buffer.isBuffer(value) ? value : Buffer.from(`${value},`)))).sha256;
 }
 
 export function bytesOf(value: SqlValue | undefined): Buffer {

@@ -1,0 +1,112 @@
+import { StoreError } from "../../common/errors.ts";
+import { groupBy } from "../../common/group-by.ts";
+import { sha256 } from "../digest.ts";
+import type { Database, Row } from "./database.ts";
+import { type Cells, pick, type StoredRow, Table } from "./table.ts";
+
+/** What became of one row. Of a row that stayed, only the changed columns count. */
+export interface RowChange {
+  table: string;
+  key: Cells;
+  /** None for a new row. */
+  before: StoredRow | undefined;
+  /** None for a deleted row. */
+  after: { columns: string[]; sha256: string } | undefined;
+}
+
+/** A row that refers to another by a foreign key. */
+export interface Dependent {
+  table: string;
+  key: Cells;
+  columns: string[];
+  onDelete: string;
+}
+
+export const checksumOf = (cells: Cells): string => sha256(JSON.stringify(cells));
+export const rowName = ({ table, key }: Pick<RowChange, "table" | "key">): string => JSON.stringify([table, key]);
+
+const FOREIGN_KEYS = `SELECT child.name AS child, id, "from", "to", on_delete FROM sqlite_master AS child,
+  pragma_foreign_key_list(child.name) WHERE child.type = 'table' AND "table" = ? COLLATE NOCASE ORDER BY 1, id, seq`;
+
+/** Writes rows, and remembers how each was before. */
+export class RowJournal {
+  readonly #database: Database;
+  readonly #tables = new Map<string, Table>();
+  readonly #foreignKeys = new Map<string, Row[][]>();
+  readonly #touched = new Map<string, Omit<RowChange, "after">>();
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  table(name: string): Table {
+    const table = this.#tables.get(name) ?? new Table(this.#database, name);
+    this.#tables.set(name, table);
+    return table;
+  }
+
+  insert(table: string, row: StoredRow): void {
+    this.#touch({ table, key: this.table(table).insert(row), before: undefined });
+  }
+
+  update(name: string, where: Cells, cells: Cells): void {
+    const table = this.table(name);
+    if (table.keyColumns.some((column) => column in cells)) throw new StoreError(`a key of ${name} cannot be updated`);
+    for (const before of table.select(where)) {
+      const key = pick(before.cells, table.keyColumns);
+      table.update(key, cells);
+      this.#touch({ table: name, key, before });
+    }
+  }
+
+  /** Follows foreign keys itself, because what SQLite's own cascade deletes would not be in the backup. */
+  delete(name: string, where: Cells): void {
+    const table = this.table(name);
+    for (const before of table.select(where)) {
+      for (const { table: child, key, columns, onDelete } of this.dependentsOf(name, before.cells)) {
+        if (onDelete === "CASCADE") this.delete(child, key);
+        else if (onDelete === "SET NULL") this.update(child, key, pick({}, columns));
+        else throw new StoreError(`a row of ${name} cannot be deleted while one of ${child} refers to it`);
+      }
+      const key = pick(before.cells, table.keyColumns);
+      table.delete(key);
+      this.#touch({ table: name, key, before });
+    }
+  }
+
+  dependentsOf(name: string, cells: Cells): Dependent[] {
+    const foreignKeys = this.#foreignKeys.get(name) ?? [
+      ...groupBy(this.#database.all(FOREIGN_KEYS, name), ({ child, id }) => `${id} ${child}`).values(),
+    ];
+    this.#foreignKeys.set(name, foreignKeys);
+    return foreignKeys.flatMap((pairs) => {
+      const child = this.table(String(pairs[0]?.child));
+      const where: Cells = Object.fromEntries(
+        pairs.map(({ from, to }, at) => [from, cells[String(to ?? this.table(name).keyColumns[at])] ?? null]),
+      );
+      const link = { table: child.name, columns: Object.keys(where), onDelete: String(pairs[0]?.on_delete) };
+      const rows = Object.values(where).includes(null) ? [] : child.select(where);
+      return rows.map((row) => ({ ...link, key: pick(row.cells, child.keyColumns) }));
+    });
+  }
+
+  /** In the order in which the rows were last written, so that the reverse order breaks no foreign key. */
+  changes(): RowChange[] {
+    return [...this.#touched.values()].flatMap(({ table, key, before }): RowChange[] => {
+      const [now] = this.table(table).select(key);
+      if (!now) return before ? [{ table, key, before, after: undefined }] : [];
+      const columns = Object.keys(now.cells).filter((name) => now.cells[name] !== before?.cells[name]);
+      const after = { columns, sha256: checksumOf(pick(now.cells, columns)) };
+      return columns.length > 0
+        ? [{ table, key, before: before && { cells: pick(before.cells, columns) }, after }]
+        : [];
+    });
+  }
+
+  #touch(row: Omit<RowChange, "after">): void {
+    const name = rowName(row);
+    const first = this.#touched.get(name) ?? row;
+    this.#touched.delete(name);
+    this.#touched.set(name, first);
+  }
+}

@@ -1,0 +1,70 @@
+// What earlier runs did to each session, read from the backups' manifests alone.
+import fs from "node:fs";
+import { join } from "node:path";
+import { attempt } from "../common/errors.ts";
+import { HOSTS } from "../hosts/index.ts";
+import type { Entry } from "../storage/backups/manifest.ts";
+import { backupRoot } from "../storage/backups/root.ts";
+import { listRuns } from "../storage/backups/runs.ts";
+import type { Undone } from "../storage/backups/undone.ts";
+import { digestOf, sha256 } from "../storage/digest.ts";
+import { realPathOf } from "../storage/real-path.ts";
+import { wholeFile } from "../storage/source.ts";
+import { sessionChecksum } from "../storage/sqlite/rows.ts";
+import { readDatabase } from "../storage/sqlite/transactions.ts";
+
+export interface PastWrite {
+  realPath: string;
+  id: string;
+  run: string;
+  createdAt: Date;
+  command: string;
+  /** As `Writing.ladder` gave it. */
+  ladder: unknown;
+  /** The path of the Markdown that `Writing.transcript` gave. */
+  transcript: string | undefined;
+  undone: Undone | undefined;
+  entry: Entry;
+}
+
+export const realPathIn = (entry: Entry): string => entry.realPath ?? realPathOf(entry.path);
+
+/** Oldest first. */
+export function pastWrites(backupDir: string | undefined): PastWrite[] {
+  return listRuns(backupRoot(backupDir)).flatMap(({ id: run, folder, createdAt, manifest, undone }) =>
+    (manifest?.entries ?? []).map((entry, index) => ({
+      realPath: realPathIn(entry),
+      id: entry.id,
+      run,
+      createdAt,
+      command: manifest?.header.command ?? "",
+      ladder: entry.ladder,
+      transcript: entry.transcript && join(folder, entry.transcript.name),
+      undone: undone[index],
+      entry,
+    })),
+  );
+}
+
+export function writesOf(writes: readonly PastWrite[], path: string, id: string): PastWrite[] {
+  const ofId = writes.filter((write) => write.id === id);
+  const real = ofId.length > 0 ? realPathOf(path) : undefined;
+  return ofId.filter(({ realPath }) => realPath === real);
+}
+
+/** A checksum of a session as it is now. It changes with every turn. */
+export function currentState(entry: Entry): string | undefined {
+  if (entry.kind === "files") {
+    const paths = new Set([realPathIn(entry), ...entry.files.map(({ path }) => path)]);
+    return sha256([...paths].map((path) => fs.existsSync(path) && digestOf(wholeFile(path)).sha256).join());
+  }
+  const table = HOSTS.find(({ name }) => name === entry.host)?.database?.table;
+  return table && readDatabase(entry.path, (database) => sessionChecksum(database, table, entry.id));
+}
+
+/** Whether the user undid a repair of this session, and the session is still as that left it. */
+export function isLeftUndone(writes: readonly PastWrite[], path: string, id: string): boolean {
+  return writesOf(writes, path, id).some(
+    ({ undone, entry }) => undone?.state !== undefined && undone.state === attempt(() => currentState(entry)),
+  );
+}
