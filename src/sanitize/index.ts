@@ -33,7 +33,7 @@ function sanitized<Root>(
     for (const finding of repairable) finding.fixed = true;
     for (const finding of findings) options.onFinding(finding);
   }
-  const edits = [...replay.editsFor(changesOf(plan.steps))].flatMap((edit) => ("record" in edit && edit.edits) || []);
+  const edits = [...replay.editsFor(changesOf(plan.steps))].flatMap((edit) => ("edits" in edit && edit.edits) || []);
   return editValue(root, edits) as Root;
 }
 

@@ -1,5 +1,7 @@
 // One broken session in each kind of store, for the tests that interrupt a write.
 import fs from "node:fs";
+import { finishClosing } from "../../src/storage/sqlite/driver.ts";
+import { readDatabase } from "../../src/storage/sqlite/transactions.ts";
 import { query } from "./database.js";
 import { longId, opencode, pi } from "./sessions.js";
 import { filesIn, snapshot, workspace } from "./workspace.js";
@@ -37,4 +39,20 @@ export async function rehearsal(kind) {
 export async function undoEverything(space) {
   for (const run of fs.existsSync(space.backupDir) ? fs.readdirSync(space.backupDir).sort().reverse() : [])
     await space.undo(run).catch((error) => error.message.startsWith("no run") || Promise.reject(error));
+}
+
+/** Every row of every table, in stored order, with each value's type and bytes. A search index's inner tables aside. */
+export async function dump(path) {
+  const tables = readDatabase(path, (database) =>
+    database
+      .all(
+        "SELECT name FROM pragma_table_list WHERE type IN ('table', 'virtual') AND name NOT LIKE 'sqlite%' ORDER BY 1",
+      )
+      .map(({ name }) => {
+        const cells = database.columnsOf(name).map((column) => `typeof("${column}") || hex("${column}")`);
+        return [name, database.all(`SELECT ${cells.join(" || ")} AS row FROM "${name}"`).map(({ row }) => row)];
+      }),
+  );
+  await finishClosing();
+  return Object.fromEntries(tables);
 }

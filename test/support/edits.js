@@ -1,0 +1,40 @@
+// Makes given store edits through the write path, with no plan behind them, and leaves a run that `undo` reverses.
+import { HOSTS } from "../../src/hosts/index.ts";
+import { BackupWriter } from "../../src/storage/backups/writer.ts";
+import { SessionFiles } from "../../src/storage/files.ts";
+import { linesOf } from "../../src/storage/lines.ts";
+import { replacementsFor } from "../../src/storage/replacements.ts";
+import { readDatabase, writeDatabase } from "../../src/storage/sqlite/transactions.ts";
+import { writeFiles } from "../../src/write/write-files.ts";
+import { writeRows } from "../../src/write/write-rows.ts";
+
+export const hostNamed = (name) => HOSTS.find((host) => host.name === name);
+
+/** `editsOf` takes the places of the file's lines, and the session's files. */
+export async function editFiles(space, path, editsOf, options = {}) {
+  const { keepsOffsets = false, isDryRun = false, readBack = () => ({}), damages = [], ...rest } = options;
+  const backups = new BackupWriter(space.backupDir, "revive");
+  await writeFiles(path, { isDryRun, backups }, () => {
+    const files = new SessionFiles();
+    const lines = Array.from(linesOf(path, files.content(path)), ({ ref }) => ref);
+    const changes = { path, edits: editsOf(lines, files), damages, mends: damages, keepsOffsets };
+    const rewrites = replacementsFor(changes, files);
+    return { host: hostNamed("pi"), id: "session", pendingIds: [], keepsOffsets, rewrites, readBack, ...rest };
+  });
+  return backups.run;
+}
+
+export async function editRows(space, path, hostName, id, edits, options = {}) {
+  const host = hostNamed(hostName);
+  const backups = new BackupWriter(space.backupDir, "revive");
+  const writing = { host, reader: host.database, isDryRun: false, backups, ...options };
+  const takeBack = backups.checkpoint();
+  const write = (database) => writeRows(database, writing, { id, edits, pendingIds: [], verify: () => true });
+  try {
+    await (options.isDryRun ? readDatabase : writeDatabase)(path, write);
+  } catch (error) {
+    takeBack();
+    throw error;
+  }
+  return backups.run;
+}
