@@ -1,7 +1,7 @@
 // Writes docs/rules.md from the explanations that live with the rules.
 import { writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
-import { FAULTS } from "../dist/rules/faults.js";
+import { FAULTS } from "../dist/protocols/refusal.js";
 import { ALL_RULES } from "../dist/rules/index.js";
 
 const link = (name) => `[${name}](#${name})`;

@@ -1,8 +1,7 @@
 import fs from "node:fs";
 import { parse } from "node:path";
 import { expect, test } from "vitest";
-import { FAULTS } from "../src/rules/faults.ts";
-import { faultsBehind, parseRefusal } from "../src/rules/refusal.ts";
+import { FAULTS, faultsBehind, parseRefusal } from "../src/protocols/refusal.ts";
 import { fixture, workspace } from "./support/workspace.js";
 
 const CURES = {

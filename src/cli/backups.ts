@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { UsageError } from "../common/errors.ts";
 import { backupsText } from "../report/backups.ts";
 import { toJson } from "../report/escape.ts";
-import { UsageError } from "../scan/options.ts";
 import { backupDirOption, formatOption, type RunFlags } from "./flags.ts";
 import { widthOf } from "./terminal.ts";
 

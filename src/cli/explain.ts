@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import { UsageError } from "../common/errors.ts";
+import { faultsBehind } from "../protocols/refusal.ts";
 import { faultsText, ruleList, ruleText } from "../report/explanation.ts";
 import { ruleNamed } from "../rules/index.ts";
-import { faultsBehind } from "../rules/refusal.ts";
-import { UsageError } from "../scan/options.ts";
 import { STDIN } from "./stdin.ts";
 import { PROGRAM, widthOf } from "./terminal.ts";
 

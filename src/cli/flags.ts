@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { RuleName } from "../model/finding.ts";
 import type { Target } from "../model/item.ts";
 import { type Format, REPORTERS } from "../report/index.ts";
-import type { RuleName } from "../rules/rule.ts";
 
 /** The flags that scan and strip share. */
 export interface RunFlags {

@@ -1,9 +1,10 @@
 // What scan and strip have in common: run the engine, print the report, set the exit status.
 
+import { UsageError } from "../common/errors.ts";
 import type { Report } from "../model/report.ts";
 import type { ReportContext } from "../report/context.ts";
 import { REPORTERS } from "../report/index.ts";
-import { type Progress, type RepairOptions, UsageError } from "../scan/options.ts";
+import type { Progress, RepairOptions } from "../scan/options.ts";
 import { scan } from "../scan/scan.ts";
 import { exitStatus } from "./exit-status.ts";
 import { flagWords, type RunFlags } from "./flags.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { UsageError } from "../scan/options.ts";
+import { UsageError } from "../common/errors.ts";
 import { addRunFlags, type RunFlags } from "./flags.ts";
 import { run } from "./run.ts";
 

@@ -1,9 +1,8 @@
 import fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { errorCode } from "../common/errors.ts";
+import { errorCode, UsageError } from "../common/errors.ts";
 import type { Report } from "../model/report.ts";
-import { UsageError } from "../scan/options.ts";
 import { stopSignal } from "./terminal.ts";
 
 export const STDIN = "-";

@@ -1,6 +1,9 @@
 /** A store cannot be read or written. The message is for the user and never quotes the store's content. */
 export class StoreError extends Error {}
 
+/** The request itself is wrong, so nothing was written. */
+export class UsageError extends Error {}
+
 const SYSTEM_CAUSES: Record<string, string> = {
   ENOENT: "no such file or folder",
   ENOTDIR: "a part of the path is not a folder",

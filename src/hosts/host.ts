@@ -1,68 +1,60 @@
 import type { JsonObject } from "../json/value.ts";
-import type { Change } from "../model/change.ts";
-import type { Replay, ReplayItem } from "../model/item.ts";
 import type { JsonDocument, SessionFiles } from "../storage/files.ts";
-import type { RecordEdit, RecordRef, StoreEdit } from "../storage/record.ts";
-import type { Damage } from "../storage/salvage.ts";
+import type { RecordEdit } from "../storage/record.ts";
 import type { ByteSource } from "../storage/source.ts";
 import type { Database } from "../storage/sqlite/database.ts";
 import type { RowCodec } from "../storage/sqlite/row-edits.ts";
 import type { RowChange } from "../storage/sqlite/row-journal.ts";
+import type { ReadMode } from "./read-mode.ts";
+import type { Reading, StoredSession } from "./session.ts";
 
-/** An item with what its host needs in order to edit it. */
-export type Sourced<Source> = ReplayItem & { source: Source };
-
-export interface StoredReplay extends Replay {
-  /** Takes the final change of each changed item, in replay order. */
-  editsFor(changes: readonly Change[]): Iterable<StoreEdit>;
-}
-
-/** Joins a replay with the function that edits it, which may rely on getting that replay's own items back. */
-export function storedReplay<Item extends ReplayItem>(
-  replay: Replay<Item>,
-  editsFor: (changes: readonly Change<Item>[]) => Iterable<StoreEdit>,
-): StoredReplay {
-  return { ...replay, editsFor: (changes) => editsFor(changes as readonly Change<Item>[]) };
-}
-
-export interface RecordedError {
-  text: string;
-  place: RecordRef;
-}
-
-export interface StoredSession {
-  id: string;
-  /** One, except in a log of requests. */
-  replays: StoredReplay[];
-  damages?: Damage[];
-  /** A damaged line stops the host from loading the session, where others skip it. */
-  failsOnDamage?: boolean;
-  /** Other files point into this one by byte offset. */
-  keepsOffsets?: boolean;
-  /** The error that the last turn ended in. */
-  lastError?: RecordedError | undefined;
-  /** What the user should know, although no rule is about it. */
-  notes?: string[];
-  /** Why something was not checked. */
-  unchecked?: string[];
-  /** Why the session must not be written. */
-  readOnlyReason?: string | undefined;
-  /** Shown with any finding. */
-  advice?: string | undefined;
-}
-
-export interface LinesFile {
+export interface StoreFile {
   path: string;
   files: SessionFiles;
+  mode: ReadMode;
+}
+
+export interface LinesFile extends StoreFile {
   /** The first line that parses. */
   first: JsonObject;
+}
+
+/** For a store of one JSON record a line. Telling whose it is must be cheap, and reads nothing more of the file. */
+export interface LinesReader {
+  opensWith?(first: JsonObject, path: string): boolean;
+  /** Asked only if no host knows the first record: for a format with no header, or a log that has lost it. */
+  holds?(firstRecords: readonly JsonObject[], path: string): boolean;
+  /** The session's ID, if the first record tells, so that a search by ID need read no further. */
+  idOf?(first: JsonObject, path: string): string | undefined;
+  /** Set if a glance may skip the middle of the file. `Turn.place` must then be the record's own `RecordRef`. */
+  isLog?: boolean;
+  read(file: LinesFile): Reading;
+}
+
+export interface DocumentReader {
+  holds(value: unknown, path: string): boolean;
+  idOf?(value: unknown, path: string): string | undefined;
+  read(document: JsonDocument, file: StoreFile): Reading;
+}
+
+/** For a file that is empty or does not parse, and whose name and folder still show it to be a session. */
+export interface RemnantReader {
+  liesAt(path: string): boolean;
+  read(file: StoreFile): Reading;
 }
 
 export interface DatabaseReader extends RowCodec {
   recognises(database: Database): boolean;
   sessionIds(database: Database): string[];
+  /** Other names by which a user knows the session. */
+  keysOf?(database: Database, id: string): string[];
   /** `substitutes` stand in for the JSON of rows, so that a repair can be read back without writing it. */
-  read(database: Database, id: string, substitutes?: ReadonlyMap<string | number, Buffer>): StoredSession;
+  read(
+    database: Database,
+    id: string,
+    mode: ReadMode,
+    substitutes?: ReadonlyMap<string | number, Buffer>,
+  ): StoredSession;
   /** What the database holds that is not scanned. */
   unscanned?(database: Database): string | undefined;
   /** Throws if this database must not be written. */
@@ -83,12 +75,23 @@ export interface GrownFile {
   later: ByteSource;
 }
 
-/** Each reader returns undefined for a file that is not its host's. */
+/** A command to type, or in words what to do. */
+export type Resume =
+  | {
+      words: string[];
+      /** Where it must be run, if that matters. */
+      folder?: string | undefined;
+      /** Variables that it needs, as for a store outside the default place. */
+      env?: Record<string, string> | undefined;
+    }
+  | { instructions: string };
+
 export interface Host {
   /** The report's `format`. Backups store it, so it never changes. */
   name: string;
-  readLines?(file: LinesFile): StoredSession | undefined;
-  readDocument?(document: JsonDocument, files: SessionFiles): StoredSession | undefined;
+  lines?: LinesReader;
+  document?: DocumentReader;
+  remnant?: RemnantReader;
   database?: DatabaseReader;
 
   /** Where the host keeps sessions on this machine. They need not exist. */
@@ -97,6 +100,8 @@ export interface Host {
   sessionEntries?(folder: string, names: ReadonlySet<string>): string[] | undefined;
   /** Whether a file's name marks it as no live session, whatever it holds. */
   isSideFile?(name: string): boolean;
+  /** Other names by which a user knows the session in this file. */
+  keysOf?(path: string, id: string): string[];
 
   /** Says which process is using the session, and what to close. */
   inUse?(path: string, id: string): string | undefined;
@@ -106,4 +111,6 @@ export interface Host {
   keepLaterTurns?(file: GrownFile): Iterable<RecordEdit>;
   /** Why an undo must not shorten a file to `size` stored bytes, which is 0 if it would remove the file. */
   undoObstacle?(path: string, size: number): string | undefined;
+  /** `path` is absolute. The ID and the project come from the store, and are quoted by the caller. */
+  resume?(session: { path: string; id: string; project: string | undefined }): Resume;
 }

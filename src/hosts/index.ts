@@ -8,7 +8,7 @@ import { opencode, opencodeExport, opencodeSqlite } from "./opencode/index.ts";
 import { pi } from "./pi/index.ts";
 import { responses } from "./raw/index.ts";
 
-/** The first host that reads a file has it, so the formats with the least to recognise them by come last. */
+/** The first host that claims a file has it, so the formats with the least to recognise them by come last. */
 export const HOSTS: readonly Host[] = [
   pi,
   openclaw,
@@ -22,3 +22,5 @@ export const HOSTS: readonly Host[] = [
   agentsSdk,
   responses,
 ];
+
+export const hostNamed = (wanted: string): Host | undefined => HOSTS.find(({ name }) => name === wanted);

@@ -1,27 +1,45 @@
-import { deriveId } from "./ids.ts";
 import type { ReplayItem } from "./item.ts";
-import { typeInfo } from "./item-types.ts";
+import type { ImagePart, Part } from "./part.ts";
 
-/** A repair in terms of the replay. Each host turns it into edits of its own store. */
+export type Replacement =
+  /** All of an output's content, images included, for the note. A call's arguments become `{"note": note}`. */
+  | { what: "content"; note: string }
+  /** One part for a text part that holds the note, or with `null` for nothing. */
+  | { what: "part"; part: Part; note: string | null }
+  | { what: "media-type"; part: ImagePart; mediaType: string };
+
+/** What a repair does to one item, in terms of the replay. Each host turns it into edits of its own store. */
 export interface Change<Item extends ReplayItem = ReplayItem> {
   item: Item;
-  /** Take the item out of the replay. */
-  drop?: boolean;
+  /** Take the item out of the replay, and with it any message that is left empty. */
+  drop?: boolean | undefined;
   /** `null` removes the ID. */
-  id?: string | null;
-  callId?: string;
+  id?: string | null | undefined;
+  callId?: string | undefined;
   /** Give this call an output that says that its result is unknown. */
-  addOutput?: boolean;
+  addOutput?: boolean | undefined;
+  /** Put this output directly after that item: the end of its call's response, or an output that is in place. */
+  moveAfter?: Item | undefined;
+  replace?: readonly Replacement[] | undefined;
+  /**
+   * Take this item and all after it out of the replay, along with the record of their turns.
+   * It is the first item of a response, or a prompt.
+   */
+  cutBack?: boolean | undefined;
+}
+
+/** The closed set. A host declares those that it can make. */
+export type ChangeKind = "drop" | "set-id" | "add-output" | "move" | "replace-content" | "cut-back";
+
+export function kindsOf({ drop, id, callId, addOutput, moveAfter, replace, cutBack }: Change): ChangeKind[] {
+  const kinds: ChangeKind[] = [];
+  if (drop) kinds.push("drop");
+  if (id !== undefined || callId !== undefined) kinds.push("set-id");
+  if (addOutput) kinds.push("add-output");
+  if (moveAfter) kinds.push("move");
+  if (replace) kinds.push("replace-content");
+  if (cutBack) kinds.push("cut-back");
+  return kinds;
 }
 
 export const UNKNOWN_RESULT = "No result was recorded.";
-
-/** Replaces the item's ID in the preferred way if its store allows that, else in the other, else not at all. */
-export function replaceId(item: ReplayItem, preferred: "rewrite" | "remove", salt = ""): Change | undefined {
-  const { prefix } = typeInfo(item.type);
-  if (item.idEdit === "none") return undefined;
-  const rewrites = item.idEdit === "rewrite" || (item.idEdit === "either" && preferred === "rewrite");
-  if (!rewrites || !prefix) return { item, id: null };
-  const old = typeof item.id === "string" && item.id !== "" ? item.id : `#${item.index}`;
-  return { item, id: deriveId(prefix, old + salt) };
-}

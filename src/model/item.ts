@@ -1,7 +1,23 @@
+import type { Part } from "./part.ts";
+
 export const MAX_ID_LENGTH = 64;
+
+/** `unknown` is a protocol that we cannot name, or an item that belongs to none, such as a prompt. */
+export type ProtocolName = "responses" | "messages" | "chat" | "gemini" | "unknown";
 
 export type Target = "copilot" | "openai";
 export type Endpoint = Target | "other";
+
+/**
+ * What an item is for, on any protocol.
+ * - `prompt`: a message from the user or the host. `text`: one from the model.
+ * - `call`, `output`: a tool call that the caller must answer, and its answer.
+ * - `compaction`: ciphertext that stands for earlier history. `reference`: a pointer to an item on the server.
+ * - `other`: any other known item, such as a search that the server ran.
+ * - `unknown`: a shape that the reader does not know. It holds its place, and is never judged or changed.
+ */
+export type Kind =
+  "prompt" | "text" | "reasoning" | "call" | "output" | "compaction" | "reference" | "other" | "unknown";
 
 /**
  * Whether something stored reaches the endpoint.
@@ -23,19 +39,20 @@ export interface Place {
   row?: string | number;
 }
 
-/** One element of the `input[]` that a host would send: what the rules need, and no conversation content. */
+/** One element of the history that a host would send: what the rules need, and as a rule none of its text. */
 export interface ReplayItem {
   /** The position in `Replay.items`. */
   index: number;
-  /** The Responses item type. */
-  type: string;
+  kind: Kind;
+  /** The protocol of the turn that wrote it, which its ID and its reasoning belong to. */
+  protocol: ProtocolName;
+  /** That protocol's name for it. Unset if it is the usual one for its kind. */
+  type: string | undefined;
   /** Whether the model produced it, as opposed to the user, the host or a tool. */
   isModelOutput: boolean;
   /** Items of one model response share a number. */
   response: number;
   endpoint: Endpoint;
-  /** From an Anthropic, Gemini or Chat Completions turn: counted, but never judged or changed. */
-  isForeign: boolean;
   exposure: Exposure;
 
   id: unknown;
@@ -52,70 +69,64 @@ export interface ReplayItem {
   idKey: string;
   callIdKey: string;
 
+  /** The length of its text or arguments, without images. Unless text is kept, a middling one may read as short. */
+  size: number;
   ciphertext: Ciphertext | undefined;
   /** A call that needs no stored output: the host makes one up, or it may come later. */
   needsNoOutput: boolean | undefined;
-  quirks: Quirks;
+  facts: Facts;
 }
 
 /** What is true of few items. It is kept apart, so that the others stay small. */
-export interface Quirks {
+export interface Facts {
+  /** Its text or arguments, and a call's tool, where the reader was asked to keep text. */
+  readonly text?: string;
+  readonly toolName?: string;
+  /** Its images, and any other parts that can be replaced by themselves. */
+  readonly parts?: readonly Part[];
+  /** A tool name that is not 1 to 64 letters, digits, `_` and `-`. */
+  readonly oddName?: string | undefined;
+  /** Arguments that are no JSON object: text that does not parse, a value of another type, or no text where text is due. */
+  readonly oddArguments?: "not-json" | "not-object" | "not-text" | undefined;
+  /** It is sent with no content at all, or as blank text. For an output: only if it is marked as an error. */
+  readonly isBlank?: boolean;
+  /** A note of ours stands in for content that it had. */
+  readonly holdsNote?: boolean;
   readonly hasPlainReasoning?: boolean;
-  readonly hasBadName?: boolean;
-  /** A hash of all that a call says. Set where the store allows a second copy of a call to be removed. */
-  readonly callDigest?: string | undefined;
-  /** Its record cannot grow enough to hold a new call ID. */
-  readonly hasNoRoomForCallId?: boolean;
+  /** A hash of all that it says. Set where the store allows a second copy to be removed. */
+  readonly digest?: string | undefined;
   /** It is dormant only because the host's version is known to leave it out. */
   readonly isHiddenByVersion?: boolean;
-  /** The host makes the item's ID by putting this before its call ID. */
+  /** Its ID is not stored, but made by putting this before its call ID. */
   readonly idPrefixOnCallId?: string;
-  /** The host stores reasoning without an ID as a matter of course. */
+  /** The store holds reasoning without an ID as a matter of course. */
   readonly isIdOptional?: boolean;
   /** An output that names its call in a way that the host does not pair. */
   readonly isMislinked?: boolean;
-  /** It has no ID, and the host gives it the same one as an earlier item of its response. */
+  /** An output that a planned repair puts directly after its call. */
+  readonly isMoved?: boolean;
+  /** It has no ID, and is given the same one as an earlier item of its response. */
   readonly sharesFallbackId?: "always" | "after-model-switch";
 }
 
-const NO_QUIRKS: Quirks = {};
+const NO_FACTS: Facts = {};
 
-/** What a store can do and what its host expects, as far as the rules care. */
-export interface ReplayTraits {
-  /** A part of a conversation whose rest is elsewhere, so pairing cannot be judged. */
-  isFragment?: boolean;
-  /** The request says `store: false`. */
-  isStateless?: boolean;
-  /** How to part the rest of a response from its dropped reasoning, where the item allows either. */
-  followerIds: "rewrite" | "remove";
-  /** `keep`: an output can leave the replay while its text stays in the store. */
-  orphanRepair: "keep" | "remove" | "none";
-  canAddOutputs?: boolean;
-  /** How many items the host puts before the stored ones, such as a system prompt. Unset if that varies. */
-  leadingItems?: number;
-  /** Text that tells an item from the others, for a new ID that its old one alone cannot give. */
-  saltOf?(item: ReplayItem): string;
-}
-
-export interface Replay<Item extends ReplayItem = ReplayItem> extends ReplayTraits {
-  /** Sent items are in replay order. Each response's items are adjacent, sent or not. */
-  items: Item[];
-}
-
-export type ItemFields = Pick<ReplayItem, "type" | "place" | "pointer" | "endpoint"> & Partial<ReplayItem>;
+export type ItemFields = Pick<ReplayItem, "kind" | "place" | "pointer"> & Partial<ReplayItem>;
 
 /**
  * Hosts keep their own `source` on each item, to turn a change into edits.
  * Every field is spelled out, because the rules run several times faster over items of one shape.
  */
 export function createItem<Source>(fields: ItemFields, source: Source): ReplayItem & { source: Source } {
+  const { kind } = fields;
   return {
     index: fields.index ?? -1,
+    kind,
+    protocol: fields.protocol ?? "unknown",
     type: fields.type,
-    isModelOutput: fields.isModelOutput ?? false,
+    isModelOutput: fields.isModelOutput ?? (kind === "text" || kind === "reasoning" || kind === "call"),
     response: fields.response ?? -1,
-    endpoint: fields.endpoint,
-    isForeign: fields.isForeign ?? false,
+    endpoint: fields.endpoint ?? "other",
     exposure: fields.exposure ?? "sent",
     id: fields.id,
     idExposure: fields.idExposure ?? "sent",
@@ -127,15 +138,16 @@ export function createItem<Source>(fields: ItemFields, source: Source): ReplayIt
     pointer: fields.pointer,
     idKey: fields.idKey ?? "id",
     callIdKey: fields.callIdKey ?? "call_id",
+    size: fields.size ?? 0,
     ciphertext: fields.ciphertext,
     needsNoOutput: fields.needsNoOutput,
-    quirks: fields.quirks ?? NO_QUIRKS,
+    facts: fields.facts ?? NO_FACTS,
     source,
   };
 }
 
-export function addQuirks(item: Pick<ItemFields, "quirks">, quirks: Quirks): void {
-  item.quirks = item.quirks && item.quirks !== NO_QUIRKS ? { ...item.quirks, ...quirks } : quirks;
+export function addFacts(item: Pick<ItemFields, "facts">, facts: Facts): void {
+  item.facts = item.facts && item.facts !== NO_FACTS ? { ...item.facts, ...facts } : facts;
 }
 
 export function numbered<Item extends ReplayItem>(items: Item[]): Item[] {
@@ -146,17 +158,18 @@ export function numbered<Item extends ReplayItem>(items: Item[]): Item[] {
 export function hideByVersion(item: ReplayItem): void {
   if (item.exposure !== "sent") return;
   item.exposure = "dormant";
-  addQuirks(item, { isHiddenByVersion: true });
+  addFacts(item, { isHiddenByVersion: true });
 }
 
 export const isLive = (exposure: Exposure): boolean => exposure === "sent" || exposure === "dormant";
+export const isSent = ({ exposure }: ReplayItem): boolean => exposure === "sent";
+export const isReasoning = ({ kind }: ReplayItem): boolean => kind === "reasoning";
+export const isCall = ({ kind }: ReplayItem): boolean => kind === "call";
+export const isOutput = ({ kind }: ReplayItem): boolean => kind === "output";
+export const hasId = ({ id }: ReplayItem): boolean => id !== undefined && id !== null;
 
-export function hasId(item: ReplayItem): boolean {
-  return item.id !== undefined && item.id !== null;
-}
-
-/** False where the host builds the ID from the call ID, so that it cannot be judged or changed by itself. */
-export const ownsId = (item: ReplayItem): boolean => item.quirks.idPrefixOnCallId === undefined;
+/** False where the ID is made from the call ID, so that it cannot be judged or changed by itself. */
+export const ownsId = (item: ReplayItem): boolean => item.facts.idPrefixOnCallId === undefined;
 
 /** Narrower than `string`, so that a false answer does not rule strings out. */
 type Overlong = string & { readonly isOverlong: true };

@@ -1,7 +1,8 @@
 // The report, as the library returns it and --format json prints it. schema/report.schema.json describes the same.
 
-import type { RuleName, Safety, Severity } from "../rules/rule.ts";
+import type { RuleName, Safety, Severity } from "./finding.ts";
 import { type Metrics, sumMetrics } from "./metrics.ts";
+import type { LastTurn } from "./turn.ts";
 
 export interface Position {
   /** Only if it is another file than the session's own. */
@@ -27,14 +28,15 @@ export interface Finding extends Position {
   fix: Safety | null;
   fixed: boolean;
   /** Where `fix` is null: the command that would cure it. */
-  cure?: "strip";
+  cure?: "strip" | "revive";
   /** What its repair changes. A dry run always lists this; other runs only where other items change too. */
   edits?: Edit[];
 }
 
 export interface RefusalReport extends Position {
+  /** Empty if no rule explains it. */
   rules: RuleName[];
-  /** The N of `input[N]` in the error. */
+  /** The N of `input[N]` or `messages.N` in the error. */
   inputIndex?: number;
   /** Where the refused item is stored, if that can be told. */
   item?: Position;
@@ -44,7 +46,13 @@ export interface SessionReport {
   path: string;
   id: string;
   format: string;
+  lastTurn: LastTurn;
+  project?: string;
+  updated: string;
+  /** A stuck session is `unsafe` even with no finding. */
   status: "healthy" | "dormant" | "unsafe" | "repaired";
+  /** Its last turn was refused or its host cannot load it, and we have not changed it since. */
+  stuck: boolean;
   refusal?: RefusalReport;
   metrics: Metrics;
   metricsAfter?: Metrics;
@@ -104,8 +112,11 @@ export function buildReport(
   return { schemaVersion: 1, totals: { ...counts, ...sumMetrics(sessions.map(({ metrics }) => metrics)) }, ...parts };
 }
 
-export function statusOf(findings: readonly Finding[], wasWritten: boolean): SessionReport["status"] {
-  if (findings.some(({ severity, fixed }) => severity === "error" && !fixed)) return "unsafe";
+export function statusOf(
+  findings: readonly Finding[],
+  { isStuck = false, wasWritten = false },
+): SessionReport["status"] {
+  if (isStuck || findings.some(({ severity, fixed }) => severity === "error" && !fixed)) return "unsafe";
   if (wasWritten) return "repaired";
   return findings.length > 0 ? "dormant" : "healthy";
 }

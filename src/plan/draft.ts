@@ -1,19 +1,33 @@
-import type { Change } from "../model/change.ts";
-import type { Replay, ReplayItem } from "../model/item.ts";
-import { addQuirks } from "../model/item.ts";
-import type { RuleName } from "../rules/rule.ts";
+import type { Change, Replacement } from "../model/change.ts";
+import { partsOf } from "../model/content.ts";
+import type { RuleName } from "../model/finding.ts";
+import { addFacts, type ReplayItem } from "../model/item.ts";
+import { canMake, type Replay } from "../model/replay.ts";
 import { type Evidence, View } from "../rules/view.ts";
 
-/** Why a change was made: the rule that asked for it, and the index of the item that the rule objected to. */
+/** Why a change was made: the rule or step that asked for it, and the index of the item that it objected to. */
 export interface Cause {
-  rule: RuleName | "strip";
+  rule: RuleName | "strip" | "shrink" | "rewind";
   index: number;
 }
 
-/** One change and its cause. Its `item` is the original. */
+/** One change and its cause. Its items are the originals. */
 export interface Step extends Change {
   rule: Cause["rule"];
   causeIndex: number;
+}
+
+function replaceContent(item: ReplayItem, replacement: Replacement): void {
+  if (replacement.what === "content") {
+    item.size = replacement.note.length;
+    addFacts(item, { parts: [], isBlank: false, oddArguments: undefined, holdsNote: true });
+    return;
+  }
+  const { part } = replacement;
+  const others = partsOf(item).filter(({ pointer }) => pointer !== part.pointer);
+  if (replacement.what === "media-type")
+    addFacts(item, { parts: [...others, { ...replacement.part, mediaType: replacement.mediaType }] });
+  else addFacts(item, { parts: others, ...(replacement.note !== null && { holdsNote: true }) });
 }
 
 /** A replay with changes applied, so that the rules can judge each repair's result. The original is not touched. */
@@ -21,37 +35,76 @@ export class Draft {
   readonly steps: Step[] = [];
   readonly original: Replay;
   readonly items: ReplayItem[];
+  readonly evidence: Evidence;
   #view: View | undefined;
-  readonly #evidence: Evidence;
 
   constructor(view: View) {
     this.original = view.replay;
     this.items = [...view.replay.items];
     this.#view = view;
-    this.#evidence = view.evidence;
+    this.evidence = view.evidence;
   }
 
   get view(): View {
-    this.#view ??= new View({ ...this.original, items: this.items }, this.#evidence);
+    this.#view ??= new View({ ...this.original, items: this.items }, this.evidence);
     return this.#view;
   }
 
-  apply(change: Change, cause: Cause): void {
-    const { index } = change.item;
-    const [original, current] = [this.original.items[index], this.items[index]];
-    if (!original || !current) return;
-    const item = current === original ? { ...original } : current;
-    if (change.drop) item.exposure = "absent";
-    if (change.addOutput) item.needsNoOutput = true;
-    if (change.id !== undefined) item.id = change.id ?? undefined;
-    if (change.callId !== undefined) {
-      item.callId = change.callId;
-      if (item.quirks.isMislinked) addQuirks(item, { isMislinked: false });
-      if (item.quirks.idPrefixOnCallId !== undefined) item.id = item.quirks.idPrefixOnCallId + change.callId;
+  /** Applies all the changes, or none if the store cannot make one of them. */
+  apply(changes: readonly Change[], cause: Cause): boolean {
+    if (!changes.every((change) => canMake(this.original, change))) return false;
+    for (const change of changes) {
+      this.#record(change, cause);
+      for (const further of this.original.entails?.(change) ?? []) this.#record(further, cause);
     }
+    return true;
+  }
+
+  #editable(index: number): ReplayItem {
+    const current = this.items[index] as ReplayItem;
+    const item = current === this.original.items[index] ? { ...current } : current;
     this.items[index] = item;
-    const { drop, id, callId, addOutput } = change;
-    this.steps.push({ item: original, drop, id, callId, addOutput, rule: cause.rule, causeIndex: cause.index });
+    return item;
+  }
+
+  #record(change: Change, cause: Cause): void {
+    const { drop, id, callId, addOutput, moveAfter, replace, cutBack } = change;
+    const { index } = change.item;
+    const item = this.#editable(index);
+    if (drop && item.exposure === "absent") return;
+    if (drop) item.exposure = "absent";
+    if (addOutput) item.needsNoOutput = true;
+    if (id !== undefined) item.id = id ?? undefined;
+    if (callId !== undefined) {
+      item.callId = callId;
+      if (item.facts.isMislinked) addFacts(item, { isMislinked: false });
+      if (item.facts.idPrefixOnCallId !== undefined) item.id = item.facts.idPrefixOnCallId + callId;
+    }
+    const originals = this.original.items;
+    const step: Step = {
+      item: originals[index] as ReplayItem,
+      drop,
+      id,
+      callId,
+      rule: cause.rule,
+      causeIndex: cause.index,
+    };
+    // The rarer fields are left off, which keeps a long list of steps small.
+    if (addOutput) step.addOutput = true;
+    if (moveAfter) {
+      addFacts(item, { isMoved: true });
+      step.moveAfter = originals[moveAfter.index];
+    }
+    if (replace) {
+      for (const replacement of replace) replaceContent(item, replacement);
+      step.replace = replace;
+    }
+    if (cutBack) {
+      for (const later of this.items.slice(index))
+        if (later.exposure === "sent") this.#editable(later.index).exposure = "absent";
+      step.cutBack = true;
+    }
+    this.steps.push(step);
     this.#view = undefined;
   }
 }
@@ -66,6 +119,13 @@ export function changesOf(steps: readonly Step[]): Change[] {
   return sums;
 }
 
+/** A later replacement of the whole content, or of the same part, stands in for an earlier one. */
+function replacementsOf(earlier: readonly Replacement[] = [], later: readonly Replacement[] = []): Replacement[] {
+  const isCovered = (old: Replacement): boolean =>
+    later.some((next) => next.what === "content" || (old.what !== "content" && old.part.pointer === next.part.pointer));
+  return [...earlier.filter((old) => !isCovered(old)), ...later];
+}
+
 function combined(earlier: Change, later: Change): Change {
   return {
     item: later.item,
@@ -73,5 +133,8 @@ function combined(earlier: Change, later: Change): Change {
     id: later.id === undefined ? earlier.id : later.id,
     callId: later.callId ?? earlier.callId,
     addOutput: later.addOutput ?? earlier.addOutput,
+    moveAfter: later.moveAfter ?? earlier.moveAfter,
+    replace: (earlier.replace ?? later.replace) && replacementsOf(earlier.replace, later.replace),
+    cutBack: later.cutBack ?? earlier.cutBack,
   };
 }

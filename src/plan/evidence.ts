@@ -1,11 +1,12 @@
 // What the user says of the target, and what the endpoint said itself, outrank what a host's reader assumes.
 import { isOverlong, type ReplayItem } from "../model/item.ts";
-import type { Refusal } from "../rules/refusal.ts";
+import { bearsItemId } from "../protocols/index.ts";
+import type { Refusal } from "../protocols/refusal.ts";
 import type { Evidence } from "../rules/view.ts";
 
 const isOnPath = (item: ReplayItem): boolean =>
-  !item.isForeign &&
-  (item.exposure === "sent" || item.exposure === "withheld" || item.quirks.isHiddenByVersion === true);
+  bearsItemId(item) &&
+  (item.exposure === "sent" || item.exposure === "withheld" || item.facts.isHiddenByVersion === true);
 
 const isWithheld = (item: ReplayItem): boolean => item.exposure === "withheld" || item.idExposure === "withheld";
 

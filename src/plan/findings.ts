@@ -1,12 +1,14 @@
 // Words a replay's plan as findings and edits.
-import type { Change } from "../model/change.ts";
-import type { ReplayItem } from "../model/item.ts";
-import { typeLabel } from "../model/item-types.ts";
+import type { Change, Replacement } from "../model/change.ts";
+import type { Place } from "../model/item.ts";
 import { type Field, fieldPointer } from "../model/pointers.ts";
-import type { Edit, Finding } from "../model/report.ts";
-import type { Locate } from "../scan/positions.ts";
+import type { Edit, Finding, Position } from "../model/report.ts";
+import { demandsOf, labelOf } from "../protocols/index.ts";
 import type { Step } from "./draft.ts";
 import type { ReplayPlan } from "./plan.ts";
+import { inputIndexes } from "./positions.ts";
+
+export type Locate = (place: Place, pointer: string) => Position;
 
 export interface ReplayFindings {
   findings: Finding[];
@@ -15,24 +17,31 @@ export interface ReplayFindings {
   otherEdits: Edit[];
 }
 
-/** By item index: the place in the request, if it is sent. */
-export function inputIndexes(items: readonly ReplayItem[]): (number | undefined)[] {
-  let next = 0;
-  return items.map(({ exposure }) => (exposure === "sent" ? next++ : undefined));
+function replacementAction(replacement: Replacement, type: string): string {
+  if (replacement.what === "media-type") return `set an image's type to ${replacement.mediaType}`;
+  if (replacement.what === "content") return `put a note in place of the ${type}'s content`;
+  const { part, note } = replacement;
+  return note === null
+    ? `remove an empty part of the ${type}`
+    : `put a note in place of ${part.kind === "image" ? "an image" : "ciphertext"}`;
 }
 
-function actionOf({ item, drop, id, callId }: Change): [action: string, field: Field] {
-  const type = typeLabel(item.type);
+function actionOf({ item, drop, id, callId, moveAfter, replace, cutBack }: Change): [action: string, field: Field] {
+  const type = labelOf(item);
+  if (cutBack) return [`take this ${type} and all after it out of the replay`, "item"];
+  if (moveAfter) return [`move the ${type} to after its call`, "item"];
+  if (replace) return [replace.map((each) => replacementAction(each, type)).join("; "), "item"];
   if (drop)
     return [
-      item.quirks.sharesFallbackId ? "mark the thinking as redacted" : `take the ${type} out of the replay`,
+      item.facts.sharesFallbackId ? "mark the thinking as redacted" : `take the ${type} out of the replay`,
       "item",
     ];
   if (id === null) return [`remove the ${type} ID`, "id"];
   if (id !== undefined) return [`set the ${type} ID to ${id}`, "id"];
   if (callId === undefined) return ["add an output saying that no result was recorded", "item"];
   // A relink sets the call's own stored ID, which is not ours to show.
-  return [callId === item.callId ? "give the output its call's ID" : `set the ${type} call_id to ${callId}`, "callId"];
+  if (callId === item.callId) return ["give the output its call's ID", "callId"];
+  return [`set the ${type} ${demandsOf(item)?.hasItemIds ? "call_id" : "ID"} to ${callId}`, "callId"];
 }
 
 /** A dry run lists every edit. The others list a finding's only where they reach past its own item. */

@@ -1,7 +1,6 @@
 import { textOf } from "../json/value.ts";
 import { isDerivedId } from "../model/ids.ts";
-import type { ReplayItem } from "../model/item.ts";
-import { isCall, isOutput } from "../model/item-types.ts";
+import { isCall, isOutput, type ReplayItem } from "../model/item.ts";
 import { unexplainedSuspect } from "../rules/recorded-refusal.ts";
 import type { Draft } from "./draft.ts";
 import type { RuleProblem } from "./problems.ts";
@@ -40,13 +39,13 @@ export function outcomeOf(draft: Draft, problems: RuleProblem[]): Outcome {
     pendingIds: [],
   };
   for (const item of view.sent) {
-    if (item.type === "message") outcome.messages += 1;
+    if (item.kind === "prompt" || item.kind === "text") outcome.messages += 1;
     else if (isCall(item)) outcome.calls += 1;
     else if (isOutput(item)) outcome.outputs += 1;
   }
-  for (const { item, drop, addOutput } of steps) {
-    if (addOutput) outcome.outputs += 1;
-    else if (!drop && isCall(item) && view.outputsOf(item).length === 0)
+  for (const { item, drop, addOutput, cutBack } of steps) {
+    if (addOutput) outcome.outputs += items[item.index]?.exposure === "sent" ? 1 : 0;
+    else if (!drop && !cutBack && isCall(item) && view.outputsOf(item).length === 0)
       outcome.pendingIds.push(textOf(items[item.index]?.callId) ?? "");
   }
   return outcome;

@@ -1,13 +1,15 @@
-import type { Replay } from "../model/item.ts";
-import type { Refusal } from "../rules/refusal.ts";
+import type { Replay } from "../model/replay.ts";
+import type { Refusal } from "../protocols/refusal.ts";
 import { View } from "../rules/view.ts";
-import type { Policy } from "../scan/options.ts";
 import { Draft, type Step } from "./draft.ts";
 import { applyEvidence, expose, withheldLongIds } from "./evidence.ts";
 import { type Outcome, outcomeOf } from "./outcome.ts";
+import type { Policy } from "./policy.ts";
 import { problemsIn, type RuleProblem } from "./problems.ts";
+import { rewind } from "./rewind.ts";
 import { settle } from "./settle.ts";
-import { stripDraft } from "./strip-draft.ts";
+import { shrink } from "./shrink.ts";
+import { strip } from "./strip.ts";
 
 export interface ReplayPlan<Stored extends Replay = Replay> {
   replay: Stored;
@@ -18,6 +20,14 @@ export interface ReplayPlan<Stored extends Replay = Replay> {
   outcome: Outcome;
 }
 
+function repair(draft: Draft, policy: Policy): void {
+  if (policy.strips) strip(draft);
+  settle(draft, policy);
+  if (policy.shrinks) shrink(draft);
+  // Last, so that what it sets aside is mended too, and cannot bring a fault back.
+  if (policy.rewind) rewind(draft, policy.rewind);
+}
+
 /** Judges a replay and works out its repair. This is the one path for stored sessions and for items in memory. */
 export function planReplay<Stored extends Replay>(
   replay: Stored,
@@ -25,17 +35,16 @@ export function planReplay<Stored extends Replay>(
   refusal?: Refusal,
   isReadOnly = false,
 ): ReplayPlan<Stored> {
-  const evidence = { target: policy.target, refusal };
+  const evidence = { target: policy.target, refusal, run: policy.run };
   applyEvidence(replay.items, evidence);
   function plan(): ReplayPlan<Stored> {
     const draft = new Draft(new View(replay, evidence));
     const problems = problemsIn(draft.view, policy);
     if (isReadOnly) for (const problem of problems) problem.fix = undefined;
-    if (isReadOnly || (problems.length === 0 && !policy.strips))
+    if (isReadOnly || (problems.length === 0 && !(policy.strips || policy.shrinks || policy.rewind)))
       return { replay, problems, steps: [], outcome: outcomeOf(draft, problems) };
     if (policy.isReported) problems.length = 0;
-    if (policy.strips) stripDraft(draft);
-    settle(draft, policy);
+    repair(draft, policy);
     return { replay, problems, steps: draft.steps, outcome: outcomeOf(draft, problemsIn(draft.view, policy)) };
   }
   const first = plan();

@@ -1,7 +1,13 @@
+// Runs the rules, and weighs what they find against what the session's turns have shown.
+import { endpointOf } from "../model/endpoint.ts";
+import type { RuleName, Safety } from "../model/finding.ts";
+import { canMake } from "../model/replay.ts";
+import { wasTaken } from "../model/turn.ts";
+import { demandsOf } from "../protocols/index.ts";
 import { REPLAY_RULES } from "../rules/index.ts";
-import type { Problem, Rule, RuleName, Safety } from "../rules/rule.ts";
+import type { Problem, Rule } from "../rules/rule.ts";
 import type { View } from "../rules/view.ts";
-import type { Policy } from "../scan/options.ts";
+import type { Policy } from "./policy.ts";
 
 export interface RuleProblem extends Omit<Problem, "fix"> {
   rule: RuleName;
@@ -13,12 +19,46 @@ export function activeRules({ skipRules = [] }: Policy): Rule[] {
   return REPLAY_RULES.filter(({ name }) => !skipRules.includes(name));
 }
 
+/** The items before this index went out in a request that the next request's protocol and provider took. */
+function provenEnd({ replay, evidence: { target } }: View): number {
+  const provider = replay.provider ?? replay.turns?.at(-1)?.provider;
+  if (target && target !== endpointOf(provider)) return 0;
+  const proof = replay.turns?.findLast(
+    (turn) => wasTaken(turn) && turn.protocol === replay.protocol && turn.provider === provider,
+  );
+  return proof?.inputEnd ?? 0;
+}
+
+const shapeOf = ({ message }: Problem): string => message.replace(/\d+/g, "");
+
+/** The rule's problems as they stand once the evidence is heard. */
+export function* weighedProblems(rule: Rule, view: View): Generator<Problem> {
+  const { refusal, target } = view.evidence;
+  const isNamed = refusal?.fault.rules.includes(rule.name) === true;
+  const isBlamed = isNamed && refusal.fault.name !== "opaque";
+  const end = isBlamed ? 0 : provenEnd(view);
+  // Where the store tells what became of its requests, a doubt waits for a refusal.
+  const heedsDoubts = isNamed || target !== undefined || !view.replay.turns;
+  const provenShapes = new Set<string>();
+  for (const problem of rule.check(view)) {
+    const { item, fix } = problem;
+    if (problem.isDoubtful && !heedsDoubts) continue;
+    if (fix && !fix.changes.every((change) => canMake(view.replay, change))) problem.fix = undefined;
+    const onceAccepted = demandsOf(item)?.onceAccepted?.[rule.name];
+    const isExempt = problem.severity === "warning" || (onceAccepted === "error" && !problem.isDoubtful);
+    if (!isExempt && item.index < end) provenShapes.add(shapeOf(problem));
+    if (isExempt || provenShapes.size === 0 || !provenShapes.has(shapeOf(problem))) yield problem;
+    else if (isNamed || view.demands?.onceAccepted?.[rule.name])
+      yield { ...problem, severity: "warning", message: `${problem.message}, but a later turn got through` };
+  }
+}
+
 /** In replay order. */
 export function problemsIn(view: View, policy: Policy): RuleProblem[] {
   const problems: RuleProblem[] = [];
   const messages = new Map<string, string>();
   for (const rule of activeRules(policy)) {
-    for (const { item, field, severity, message, fix } of rule.check(view)) {
+    for (const { item, field, severity, message, fix } of weighedProblems(rule, view)) {
       // One copy of a message serves a hundred thousand findings.
       if (!messages.has(message)) messages.set(message, message);
       problems.push({

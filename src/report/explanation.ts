@@ -1,4 +1,5 @@
-import { FAULTS, type Fault } from "../rules/faults.ts";
+import type { Fault } from "../protocols/fault.ts";
+import { FAULTS } from "../protocols/refusal.ts";
 import { ALL_RULES, ruleNamed } from "../rules/index.ts";
 import type { RuleInfo } from "../rules/rule.ts";
 import { toText, wrap } from "./layout.ts";

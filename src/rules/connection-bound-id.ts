@@ -1,7 +1,7 @@
-import { replaceId } from "../model/change.ts";
-import { looksConnectionBound } from "../model/ids.ts";
 import { isOverlong } from "../model/item.ts";
-import { typeLabel } from "../model/item-types.ts";
+import { labelOf } from "../protocols/index.ts";
+import { replaceId } from "../protocols/replace-id.ts";
+import { looksConnectionBound } from "../protocols/responses/item-types.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
 
 export const connectionBoundId: Rule = {
@@ -17,7 +17,7 @@ export const connectionBoundId: Rule = {
       if (item.endpoint !== "copilot" || typeof id !== "string" || isOverlong(id) || !looksConnectionBound(id))
         continue;
       const fix = safeFix(replaceId(item, "rewrite"));
-      if (fix) yield problem(item, "id", `${typeLabel(item.type)} ID is ${id.length} characters of base64`, fix);
+      if (fix) yield problem(item, "id", `${labelOf(item)} ID is ${id.length} characters of base64`, fix);
     }
   },
 };

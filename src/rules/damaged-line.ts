@@ -1,4 +1,5 @@
-import type { RuleInfo, Safety } from "./rule.ts";
+import type { Safety } from "../model/finding.ts";
+import type { RuleInfo } from "./rule.ts";
 
 export const damagedLine: RuleInfo = {
   name: "damaged-line",

@@ -1,5 +1,5 @@
-import { isLive } from "../model/item.ts";
-import { isReasoning } from "../model/item-types.ts";
+import { isLive, isReasoning } from "../model/item.ts";
+import { bearsItemId } from "../protocols/index.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
 
 export const danglingReasoning: Rule = {
@@ -13,7 +13,7 @@ export const danglingReasoning: Rule = {
     let followedResponse: number | undefined;
     for (const item of view.sent.toReversed()) {
       if (!isReasoning(item)) followedResponse = item.response;
-      else if (item.response !== followedResponse && item.id && isLive(item.idExposure) && !item.isForeign)
+      else if (item.response !== followedResponse && item.id && isLive(item.idExposure) && bearsItemId(item))
         yield problem(item, "id", "reasoning has no message or call after it", safeFix({ item, drop: true }));
     }
   },

@@ -3,20 +3,28 @@ import { damagedLine } from "./damaged-line.ts";
 import { damagedReasoning } from "./damaged-reasoning.ts";
 import { danglingReasoning } from "./dangling-reasoning.ts";
 import { duplicateId } from "./duplicate-id.ts";
+import { emptyContent } from "./empty-content.ts";
 import { invalidCallId } from "./invalid-call-id.ts";
 import { invalidItemId } from "./invalid-item-id.ts";
+import { invalidToolCall } from "./invalid-tool-call.ts";
+import { misplacedOutput } from "./misplaced-output.ts";
 import { missingOutput } from "./missing-output.ts";
 import { orphanOutput } from "./orphan-output.ts";
 import { overlongItemId } from "./overlong-item-id.ts";
+import { oversizedContent } from "./oversized-content.ts";
 import { recordedRefusal } from "./recorded-refusal.ts";
 import type { Rule, RuleInfo } from "./rule.ts";
+import { unloadableRecord } from "./unloadable-record.ts";
 import { unsafeReasoningId } from "./unsafe-reasoning-id.ts";
 
 /** In the order of repair: items are dropped first, and repeats are told apart before equal IDs get equal hashes. */
 export const REPLAY_RULES: readonly Rule[] = [
   unsafeReasoningId,
   damagedReasoning,
+  invalidToolCall,
+  emptyContent,
   orphanOutput,
+  misplacedOutput,
   danglingReasoning,
   duplicateId,
   overlongItemId,
@@ -24,9 +32,10 @@ export const REPLAY_RULES: readonly Rule[] = [
   invalidItemId,
   invalidCallId,
   missingOutput,
+  oversizedContent,
 ];
 
-export const ALL_RULES: readonly RuleInfo[] = [...REPLAY_RULES, damagedLine, recordedRefusal];
+export const ALL_RULES: readonly RuleInfo[] = [...REPLAY_RULES, damagedLine, unloadableRecord, recordedRefusal];
 
 export function ruleNamed(name: string): RuleInfo | undefined {
   return ALL_RULES.find((rule) => rule.name === name);

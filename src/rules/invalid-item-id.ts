@@ -1,11 +1,8 @@
-import { replaceId } from "../model/change.ts";
 import { hasPlainCharacters } from "../model/ids.ts";
-import { hasId, isOverlong, type ReplayItem } from "../model/item.ts";
-import { isReasoning, typeInfo, typeLabel } from "../model/item-types.ts";
+import { hasId, isOverlong, isReasoning, type ReplayItem } from "../model/item.ts";
+import { labelOf, typeOf } from "../protocols/index.ts";
+import { replaceId } from "../protocols/replace-id.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
-
-/** The types whose prefix the endpoint is known to check. */
-const PREFIX_CHECKED = new Set(["message", "reasoning", "function_call", "custom_tool_call", "web_search_call"]);
 
 function faultOf(item: ReplayItem): string | undefined {
   const { id } = item;
@@ -14,8 +11,8 @@ function faultOf(item: ReplayItem): string | undefined {
     return isReasoning(item) ? undefined : id === "" ? "is empty" : "is not a string";
   if (item.endpoint !== "openai" || isOverlong(id)) return undefined;
   if (!hasPlainCharacters(id)) return "has characters that OpenAI refuses";
-  const { prefix = "" } = typeInfo(item.type);
-  return PREFIX_CHECKED.has(item.type) && !id.startsWith(prefix) ? `does not begin with '${prefix}'` : undefined;
+  const { prefix = "", isPrefixChecked } = typeOf(item);
+  return isPrefixChecked && !id.startsWith(prefix) ? `does not begin with '${prefix}'` : undefined;
 }
 
 export const invalidItemId: Rule = {
@@ -29,8 +26,8 @@ export const invalidItemId: Rule = {
     for (const item of view.idBearers) {
       const fault = hasId(item) && faultOf(item);
       if (!fault) continue;
-      const change = isReasoning(item) ? { item, drop: true } : replaceId(item, "remove");
-      yield problem(item, "id", `${typeLabel(item.type)} ID ${fault}`, safeFix(change));
+      const change = isReasoning(item) ? view.dropReasoning(item) : replaceId(item, "remove");
+      yield problem(item, "id", `${labelOf(item)} ID ${fault}`, safeFix(change));
     }
   },
 };

@@ -1,8 +1,6 @@
-import { isCall, typeInfo, typeLabel } from "../model/item-types.ts";
-import { type Fix, problem, type Rule } from "./rule.ts";
-
-/** The outputs of other calls have required fields that cannot be made up. */
-const TAKES_TEXT_OUTPUT = new Set(["function_call", "custom_tool_call"]);
+import { isCall, isOutput } from "../model/item.ts";
+import { labelOf, typeOf } from "../protocols/index.ts";
+import { problem, type Rule, unsafeFix } from "./rule.ts";
 
 export const missingOutput: Rule = {
   name: "missing-output",
@@ -12,14 +10,13 @@ export const missingOutput: Rule = {
   why: "A kill or cancel during a tool run leaves the call unanswered, and the endpoint refuses that.",
   repair: "Unsafe, because it invents content: adds an output saying that no result was recorded.",
   *check(view) {
-    if (view.replay.isFragment) return;
-    const pendingResponse = view.sent.findLast((item) => !typeInfo(item.type).output)?.response;
+    if (!view.judgesPairing) return;
+    const pendingResponse = view.sent.findLast((item) => !isOutput(item))?.response;
     for (const item of view.sent) {
-      if (!isCall(item) || item.isForeign || item.needsNoOutput) continue;
-      if (item.response === pendingResponse || view.isAnswered(item)) continue;
-      const fix: Fix = { safety: "unsafe", changes: [{ item, addOutput: true }] };
-      const canFix = view.replay.canAddOutputs && TAKES_TEXT_OUTPUT.has(item.type);
-      yield problem(item, "item", `${typeLabel(item.type)} has no output`, canFix ? fix : undefined);
+      if (!isCall(item) || item.needsNoOutput || item.response === pendingResponse || view.isAnswered(item)) continue;
+      // The outputs of other calls have required fields that cannot be made up.
+      const fix = typeOf(item).takesTextOutput ? unsafeFix({ item, addOutput: true }) : undefined;
+      yield problem(item, "item", `${labelOf(item)} has no output`, fix);
     }
   },
 };

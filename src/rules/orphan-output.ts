@@ -1,25 +1,24 @@
-import type { ReplayItem } from "../model/item.ts";
-import { isOutput } from "../model/item-types.ts";
+import { isOutput, type ReplayItem } from "../model/item.ts";
 import { type Fix, problem, type Rule, safeFix } from "./rule.ts";
 
 export const orphanOutput: Rule = {
   name: "orphan-output",
   summary: "A tool output has no call before it",
   finds:
-    "An output whose call is not in the replay, or that names it in a way that the host does not pair. Where the store can set it aside, also a second output for one call. Requests that continue a conversation held by the server are not checked.",
+    "An output whose call is not in the replay, or that names it in a way that the host does not pair. On Responses, where the store can set it aside, also a second output for one call. Requests that continue a conversation held by the server are not checked.",
   why: "An aborted turn or a spliced history leaves a result without its call, and the endpoint refuses that.",
   repair:
     "Takes the output out of the replay, or points it back at its call. A call is never invented. Safe where the store keeps the output's text; unsafe where the text is removed.",
   *check(view) {
-    const { isFragment, orphanRepair } = view.replay;
-    if (isFragment) return;
+    if (!view.judgesPairing) return;
+    const { orphanRepair } = view.replay;
     const takeOut = (item: ReplayItem): Fix | undefined =>
       orphanRepair === "none"
         ? undefined
         : { safety: orphanRepair === "keep" ? "safe" : "unsafe", changes: [{ item, drop: true }] };
     const answered = new Set<ReplayItem>();
     for (const item of view.sent) {
-      if (item.isForeign || !isOutput(item)) continue;
+      if (!isOutput(item)) continue;
       const call = view.callOf(item);
       if (call?.exposure !== "sent") {
         yield problem(
@@ -30,9 +29,9 @@ export const orphanOutput: Rule = {
         );
         continue;
       }
-      if (answered.has(call) && orphanRepair === "keep")
+      if (answered.has(call) && orphanRepair === "keep" && !view.demands?.needsAdjacentOutputs)
         yield problem(item, "callId", "second output for one call", takeOut(item));
-      else if (item.quirks.isMislinked)
+      else if (item.facts.isMislinked)
         yield problem(
           item,
           "callId",

@@ -1,6 +1,6 @@
-import { replaceId } from "../model/change.ts";
-import { isOverlong } from "../model/item.ts";
-import { isReasoning, typeLabel } from "../model/item-types.ts";
+import { isOverlong, isReasoning } from "../model/item.ts";
+import { labelOf } from "../protocols/index.ts";
+import { replaceId } from "../protocols/replace-id.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
 
 export const overlongItemId: Rule = {
@@ -13,7 +13,7 @@ export const overlongItemId: Rule = {
   *check(view) {
     for (const item of view.idBearers) {
       if (isReasoning(item) || !isOverlong(item.id)) continue;
-      const message = `${typeLabel(item.type)} ID has ${item.id.length} characters`;
+      const message = `${labelOf(item)} ID has ${item.id.length} characters`;
       yield problem(item, "id", message, safeFix(replaceId(item, "rewrite")));
     }
   },

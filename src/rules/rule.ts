@@ -1,26 +1,9 @@
 import type { Change } from "../model/change.ts";
+import type { RuleName, Safety, Severity } from "../model/finding.ts";
 import type { Exposure, ReplayItem } from "../model/item.ts";
 import type { Field } from "../model/pointers.ts";
+import type { Flaw } from "../protocols/protocol.ts";
 import type { View } from "./view.ts";
-
-export type RuleName =
-  | "unsafe-reasoning-id"
-  | "overlong-item-id"
-  | "connection-bound-id"
-  | "invalid-call-id"
-  | "duplicate-id"
-  | "orphan-output"
-  | "missing-output"
-  | "dangling-reasoning"
-  | "damaged-reasoning"
-  | "invalid-item-id"
-  | "damaged-line"
-  | "recorded-refusal";
-
-export type Severity = "error" | "warning";
-
-/** `unsafe` removes or invents visible content. */
-export type Safety = "safe" | "unsafe";
 
 /** Written once: `explain`, SARIF and the docs all print this. */
 export interface RuleInfo {
@@ -37,12 +20,11 @@ export interface Fix {
   changes: Change[];
 }
 
-export interface Problem {
+/** Its message tells structure only: never an ID, ciphertext or conversation text. */
+export interface Problem extends Flaw {
   item: ReplayItem;
   field: Field;
   severity: Severity;
-  /** Structure only: never an ID, ciphertext or conversation text. */
-  message: string;
   fix: Fix | undefined;
 }
 
@@ -50,13 +32,14 @@ export interface Rule extends RuleInfo {
   check(view: View): Iterable<Problem>;
 }
 
-export function safeFix(change: Change | undefined): Fix | undefined {
-  return change && { safety: "safe", changes: [change] };
-}
+export const safeFix = (change: Change | undefined): Fix | undefined => change && { safety: "safe", changes: [change] };
+export const unsafeFix = (...changes: Change[]): Fix => ({ safety: "unsafe", changes });
 
 /** An error if the faulty field goes out with the next request; else a warning. */
-export function problem(item: ReplayItem, field: Field, message: string, fix: Fix | undefined): Problem {
-  const fieldExposure: Exposure = { id: item.idExposure, callId: item.callIdExposure, item: item.exposure }[field];
+export function problem(item: ReplayItem, field: Field, flaw: string | Flaw, fix: Fix | undefined): Problem {
+  const fieldExposure: Exposure = field === "id" ? item.idExposure : field === "callId" ? item.callIdExposure : "sent";
   const severity = item.exposure === "sent" && fieldExposure === "sent" ? "error" : "warning";
-  return { item, field, severity, message, fix };
+  return typeof flaw === "string"
+    ? { item, field, severity, message: flaw, fix }
+    : { item, field, severity, ...flaw, fix };
 }

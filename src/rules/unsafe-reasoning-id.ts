@@ -1,9 +1,8 @@
-import { hasId, isOverlong, type ReplayItem } from "../model/item.ts";
-import { isReasoning } from "../model/item-types.ts";
+import { hasId, isOverlong, isReasoning, type ReplayItem } from "../model/item.ts";
 import { problem, type Rule, safeFix } from "./rule.ts";
 
 function faultOf(item: ReplayItem): string | undefined {
-  if (!hasId(item)) return item.endpoint === "copilot" && !item.quirks.isIdOptional ? "is missing" : undefined;
+  if (!hasId(item)) return item.endpoint === "copilot" && !item.facts.isIdOptional ? "is missing" : undefined;
   if (typeof item.id !== "string") return "is not a string";
   if (item.id === "") return "is empty";
   return isOverlong(item.id) ? `has ${item.id.length} characters` : undefined;
@@ -20,7 +19,7 @@ export const unsafeReasoningId: Rule = {
   *check(view) {
     for (const item of view.idBearers) {
       const fault = isReasoning(item) && item.ciphertext !== "unreadable" && faultOf(item);
-      if (fault) yield problem(item, "id", `reasoning ID ${fault}`, safeFix({ item, drop: true }));
+      if (fault) yield problem(item, "id", `reasoning ID ${fault}`, safeFix(view.dropReasoning(item)));
     }
   },
 };

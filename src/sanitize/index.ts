@@ -2,13 +2,14 @@ import { requestTraits } from "../hosts/raw/containers.ts";
 import { listItems, listReplay } from "../hosts/raw/item-list.ts";
 import { editValue } from "../json/edit-value.ts";
 import { isObject } from "../json/value.ts";
-import type { ReplayTraits } from "../model/item.ts";
-import { type Metrics, measure } from "../model/metrics.ts";
+import type { Metrics } from "../model/metrics.ts";
+import type { ReplayTraits } from "../model/replay.ts";
 import type { Finding } from "../model/report.ts";
 import { changesOf } from "../plan/draft.ts";
 import { describeReplay } from "../plan/findings.ts";
 import { planReplay } from "../plan/plan.ts";
-import { checkRuleOptions, type RuleOptions } from "../scan/options.ts";
+import { checkRuleOptions, type RuleOptions } from "../plan/policy.ts";
+import { measure } from "../rules/measure.ts";
 import type { RecordRef } from "../storage/record.ts";
 
 export interface SanitizeOptions extends RuleOptions {
@@ -26,7 +27,7 @@ function sanitized<Root>(
   options: SanitizeOptions,
 ): Root {
   checkRuleOptions(options);
-  const replay = listReplay(listItems(items, IN_MEMORY, pointer), traits);
+  const replay = listReplay(listItems(items, IN_MEMORY, pointer, { keepsText: false }), traits);
   const plan = planReplay(replay, { target: options.target, skipRules: options.skipRules });
   if (options.onFinding) {
     const { findings, repairable } = describeReplay(plan, () => ({}), "dry-run");
@@ -51,5 +52,5 @@ export function sanitizePayload<Body>(body: Body, options: SanitizeOptions = {})
 
 /** The seven metrics of an `input` array. */
 export function probe(items: readonly unknown[]): Metrics {
-  return measure(listReplay(listItems(items, IN_MEMORY, "")));
+  return measure(listReplay(listItems(items, IN_MEMORY, "", { keepsText: false })));
 }

@@ -1,15 +1,19 @@
 import fs from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { attempt, causeOf, errorCode } from "../common/errors.ts";
+import { attempt, causeOf, errorCode, UsageError } from "../common/errors.ts";
 import { HOSTS } from "../hosts/index.ts";
 import type { PathReason } from "../model/report.ts";
 import { expandGlob } from "./glob.ts";
 import { type Ignores, ignoreMatcher } from "./ignore.ts";
+import type { Selection } from "./options.ts";
+import { isOfHost } from "./read-store.ts";
 
 export interface Candidate {
   path: string;
   /** A file that the user named must be a session; one that was found need not be. */
   isNamed: boolean;
+  /** Set if only these of its sessions were asked for. */
+  ids?: readonly string[];
 }
 
 export interface Discovery {
@@ -17,6 +21,8 @@ export interface Discovery {
   skipped: PathReason[];
   failed: PathReason[];
   lookedIn?: string[];
+  /** The user's own filters account for there being nothing to read. */
+  isAllPassedBy?: boolean;
 }
 
 const STORE_NAME = /\.(json|jsonl|ndjson|jsonl\.zst|db|sqlite3?)$/i;
@@ -33,10 +39,16 @@ class Walk {
     this.#ignores = ignores;
   }
 
+  ignoredFiles = 0;
+
   /** `knownReal` saves two system calls for each plain file of a large folder. */
   visit(path: string, root: string, isNamed: boolean, knownReal?: string): void {
     const name = basename(path);
-    if (this.#ignores(path, root) && !(isNamed && attempt(() => fs.statSync(path).isDirectory()))) return;
+    if (this.#ignores(path, root)) {
+      const stats = isNamed ? attempt(() => fs.statSync(path)) : undefined;
+      if (stats?.isFile()) this.ignoredFiles += 1;
+      if (!stats?.isDirectory()) return;
+    }
     try {
       const stats = knownReal ? undefined : fs.statSync(path);
       if (stats?.isDirectory()) {
@@ -87,7 +99,9 @@ class Walk {
 }
 
 /** Finds the files that may hold sessions, in a stable order. With no path, it looks in every host's default stores. */
-export async function discover(paths: readonly string[], ignore: readonly string[]): Promise<Discovery> {
+export async function discover(paths: readonly string[], { ignore = [], host }: Selection): Promise<Discovery> {
+  if (host !== undefined && !HOSTS.some((each) => isOfHost(each, host)))
+    throw new UsageError(`unknown host '${host}'; use one of ${HOSTS.map(({ name }) => name).join(", ")}`);
   const walk = new Walk(await ignoreMatcher(ignore));
   for (const path of paths) {
     const glob = fs.existsSync(path) ? undefined : await expandGlob(path);
@@ -96,9 +110,10 @@ export async function discover(paths: readonly string[], ignore: readonly string
       walk.found.failed.push({ path, reason: "no such file or folder, and no match as a glob" });
     else for (const match of glob.matches) walk.visit(match, glob.root, false);
   }
-  if (paths.length > 0) return walk.found;
+  // A pre-commit hook names whatever files were changed.
+  if (paths.length > 0) return { ...walk.found, isAllPassedBy: walk.ignoredFiles === paths.length };
 
-  const lookedIn = [...new Set(HOSTS.flatMap((host) => host.defaultStores?.() ?? []))];
+  const lookedIn = [...new Set(HOSTS.flatMap((each) => each.defaultStores?.() ?? []))];
   for (const store of lookedIn) if (fs.existsSync(store)) walk.visit(store, store, true);
   return { ...walk.found, lookedIn };
 }

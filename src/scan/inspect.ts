@@ -1,16 +1,19 @@
-import { causeOf } from "../common/errors.ts";
+import { STRUCTURE } from "../hosts/read-mode.ts";
+import type { RuleName } from "../model/finding.ts";
 import type { ReplayItem } from "../model/item.ts";
-import { typeLabel } from "../model/item-types.ts";
 import type { PathReason, Position } from "../model/report.ts";
-import { inputIndexes } from "../plan/findings.ts";
+import type { Locate } from "../plan/findings.ts";
 import type { ReplayPlan } from "../plan/plan.ts";
-import type { RuleName } from "../rules/rule.ts";
-import { discover } from "./discover.ts";
-import { checkRuleOptions, type ScanOptions } from "./options.ts";
+import { checkRuleOptions } from "../plan/policy.ts";
+import { inputIndexes } from "../plan/positions.ts";
+import { labelOf } from "../protocols/index.ts";
+import { findStores } from "./find-stores.ts";
+import type { ScanOptions } from "./options.ts";
 import { planSession } from "./plan-session.ts";
-import { type Locate, locator } from "./positions.ts";
+import { locator } from "./positions.ts";
 import { readStore } from "./read-store.ts";
-import { chooseByPrefix } from "./survey.ts";
+import { select } from "./select.ts";
+import { tryStore } from "./survey-store.ts";
 
 /** Structure only. It names no path either, so that it can be pasted into a bug report. */
 export interface InspectedItem extends Omit<Position, "path"> {
@@ -41,7 +44,7 @@ function inspectReplay({ replay, problems }: ReplayPlan, locate: Locate): Inspec
       const { path, ...position } = locate(item.place, item.pointer);
       return {
         index: indexes[item.index] ?? null,
-        type: typeLabel(item.type),
+        type: labelOf(item),
         idLength: lengthOf(item.id),
         idIsSent: item.exposure === "sent" && item.idExposure === "sent",
         callIdLength: lengthOf(item.callId),
@@ -54,26 +57,16 @@ function inspectReplay({ replay, problems }: ReplayPlan, locate: Locate): Inspec
 
 export async function inspect(given: string, options: Pick<ScanOptions, "target" | "session">): Promise<Inspection> {
   checkRuleOptions(options);
-  const { candidates, failed } = await discover([given], []);
-  const found = candidates.flatMap(({ path, isNamed }) => {
-    try {
-      const store = readStore(
-        path,
-        (id) => id.startsWith(options.session ?? ""),
-        ({ host, session }, files) => {
-          const locate = locator(path, files);
-          const { replays } = planSession(session, { target: options.target });
-          return { id: session.id, format: host.name, replays: replays.map((plan) => inspectReplay(plan, locate)) };
-        },
-      );
-      const reasons = isNamed && store.notASession ? [store.notASession] : store.failed;
-      failed.push(...reasons.map((reason) => ({ path, reason })));
-      return store.results;
-    } catch (error) {
-      failed.push({ path, reason: causeOf(error) });
-      return [];
-    }
+  const discovery = await findStores([given], options);
+  const stores = discovery.candidates.map((candidate) => {
+    const { path, ids } = candidate;
+    return tryStore(candidate, () =>
+      readStore(path, { name: options.session, ids }, STRUCTURE, ({ host, session }, files) => {
+        const locate = locator(path, files);
+        const { replays } = planSession(session, { target: options.target });
+        return { id: session.id, format: host.name, replays: replays.map((plan) => inspectReplay(plan, locate)) };
+      }),
+    );
   });
-  if (found.length === 0 && failed.length === 0) failed.push({ path: given, reason: "no session found" });
-  return { sessions: chooseByPrefix(found, options.session, ({ id }) => id), failed };
+  return { sessions: select(discovery, stores, [given], options, (session) => session), failed: discovery.failed };
 }

@@ -1,17 +1,7 @@
-import type { Target } from "../model/item.ts";
-import { ruleNamed } from "../rules/index.ts";
-import type { RuleName } from "../rules/rule.ts";
-
-/** The request itself is wrong, so nothing was written. */
-export class UsageError extends Error {}
+import { UsageError } from "../common/errors.ts";
+import type { RuleOptions } from "../plan/policy.ts";
 
 export type Paths = string | readonly string[];
-
-export interface RuleOptions {
-  /** The endpoint that will get the replay. By default each item is judged by the provider stored with it. */
-  target?: Target | undefined;
-  skipRules?: readonly RuleName[] | undefined;
-}
 
 export interface Progress {
   phase: "scan" | "repair";
@@ -21,16 +11,29 @@ export interface Progress {
   bytes: number;
 }
 
-export interface ScanOptions extends RuleOptions {
+/** Which sessions a command is about. */
+export interface Selection {
   /** Globs of files and folders to pass by. */
   ignore?: readonly string[] | undefined;
-  /** Only the session with this ID, or with the only ID that begins so. */
+  /** Only the session with this ID or session key, or with the only ID that begins so. */
   session?: string | undefined;
-  /** Only sessions whose last turn recorded a refusal that is not stale. */
-  refused?: boolean | undefined;
+  /** Only this host's sessions: a report's `format`, or the start that several share, as `opencode`. */
+  host?: string | undefined;
+  /** Only sessions that were written to since then: a date, or an age such as `36h` or `2w`. */
+  since?: string | Date | undefined;
+}
+
+export interface RunOptions {
+  /** Where backups are kept. A scan only asks them which sessions were repaired and not yet resumed. */
+  backupDir?: string | undefined;
   onProgress?: ((progress: Progress) => void) | undefined;
   /** Stops between two stores. The report then lists the run as failed. */
   signal?: AbortSignal | undefined;
+}
+
+export interface ScanOptions extends RuleOptions, Selection, RunOptions {
+  /** Only sessions whose last turn recorded a refusal that is not stale. */
+  refused?: boolean | undefined;
 }
 
 export interface RepairOptions extends ScanOptions {
@@ -41,22 +44,44 @@ export interface RepairOptions extends ScanOptions {
   all?: boolean | undefined;
   /** Default: true. */
   backup?: boolean | undefined;
-  backupDir?: string | undefined;
 }
 
-export type UndoOptions = Pick<RepairOptions, "dryRun" | "backupDir" | "signal">;
+export type UndoOptions = Pick<RepairOptions, "dryRun" | "backupDir" | "signal" | "session">;
 
-/** What to judge, and which repairs to plan. */
-export interface Policy extends RuleOptions {
-  unsafeFixes?: boolean | undefined;
-  strips?: boolean;
-  /** The problems are in the report already, so the plan need not hold them a second time. */
-  isReported?: boolean;
+const MINUTES = { m: 1, h: 60, d: 24 * 60, w: 7 * 24 * 60 };
+
+export function sinceTime(since: Selection["since"]): number | undefined {
+  if (since === undefined) return undefined;
+  const [, count, unit] =
+    /^(\d+(?:\.\d+)?) ?(m|h|d|w)(?:in(?:ute)?s?|(?:ou)?rs?|ays?|eeks?)?$/.exec(String(since)) ?? [];
+  if (unit) return Date.now() - Number(count) * MINUTES[unit as keyof typeof MINUTES] * 60_000;
+  const time = since instanceof Date || /^\d{4}-\d\d-\d\d/.test(since) ? new Date(since).getTime() : Number.NaN;
+  if (Number.isNaN(time))
+    throw new UsageError(`'${since}' is no age or date; give one such as 90m, 36h, 7d, 2w or 2026-05-17`);
+  return time;
 }
 
-export function checkRuleOptions({ target, skipRules = [] }: RuleOptions): void {
-  if (target !== undefined && target !== "copilot" && target !== "openai")
-    throw new UsageError(`unknown target '${target}'; use copilot or openai`);
-  const unknown = skipRules.find((name) => !ruleNamed(name));
-  if (unknown !== undefined) throw new UsageError(`unknown rule '${unknown}'; explain lists the rules`);
+export function checkOptions(options: unknown): void {
+  if (typeof options !== "object" || options === null || Array.isArray(options))
+    throw new UsageError("the options must be an object");
+  for (const name of ["session", "host", "backupDir", "error"] as const) {
+    const value = (options as Record<string, unknown>)[name];
+    if (value !== undefined && typeof value !== "string") throw new UsageError(`the option ${name} must be a string`);
+  }
+  const { ignore = [], session } = options as Selection;
+  if (!isTextList(ignore)) throw new UsageError("the option ignore must be an array of globs");
+  if (session === "") throw new UsageError("the session ID is empty");
+}
+
+const isTextList = (list: unknown): boolean => Array.isArray(list) && list.every((each) => typeof each === "string");
+
+/** The library's way in: a caller's mistake gets its name here, and not a TypeError further down. */
+export function pathList(paths: Paths, options: unknown): string[] {
+  checkOptions(options);
+  const list = [paths].flat();
+  if (!isTextList(list))
+    throw new UsageError(
+      "paths must be strings; for items or a request in memory, use sanitizeInput or sanitizePayload",
+    );
+  return list;
 }

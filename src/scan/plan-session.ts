@@ -1,51 +1,59 @@
-import type { StoredReplay, StoredSession } from "../hosts/host.ts";
-import { type Metrics, measure, sumMetrics } from "../model/metrics.ts";
+import { StoreError } from "../common/errors.ts";
+import { type ReadMode, STRUCTURE, WHOLE_TEXT } from "../hosts/read-mode.ts";
+import type { StoredReplay, StoredSession } from "../hosts/session.ts";
+import { type Metrics, sumMetrics } from "../model/metrics.ts";
 import { changesOf } from "../plan/draft.ts";
 import { planReplay, type ReplayPlan } from "../plan/plan.ts";
-import { allows } from "../plan/settle.ts";
-import { LINE_DAMAGE } from "../rules/damaged-line.ts";
-import { parseRefusal, type Refusal } from "../rules/refusal.ts";
-import type { Safety } from "../rules/rule.ts";
+import type { Policy } from "../plan/policy.ts";
+import { judgeLastTurn, type Verdict } from "../protocols/last-turn.ts";
+import { measure } from "../rules/measure.ts";
 import type { StoreEdit } from "../storage/record.ts";
-import { mendKeepsOffsets } from "../storage/rewrite.ts";
-import type { Damage } from "../storage/salvage.ts";
-import type { Policy } from "./options.ts";
-
-export interface DamagePlan {
-  damage: Damage;
-  fix: Safety | undefined;
-  isMended: boolean;
-}
+import { marksOf } from "./standing.ts";
+import {
+  type DamagePlan,
+  type LoadFaultPlan,
+  planDamages,
+  planLoadFaults,
+  type StoreProblem,
+} from "./store-problems.ts";
 
 export interface SessionPlan {
   session: StoredSession;
-  refusal: Refusal | undefined;
+  verdict: Verdict;
   replays: ReplayPlan<StoredReplay>[];
   damages: DamagePlan[];
+  loadFaults: LoadFaultPlan[];
 }
 
+/** Only shrinking needs exact sizes, and only a rewind saves the text that it sets aside. */
+export const modeFor = ({ shrinks, rewind }: Policy): ReadMode => (shrinks || rewind ? WHOLE_TEXT : STRUCTURE);
+
 export function planSession(session: StoredSession, policy: Policy): SessionPlan {
-  const refusal = session.lastError && parseRefusal(session.lastError.text);
+  if (policy.lastStamp !== undefined && policy.lastStamp !== marksOf(session).lastStamp)
+    throw new StoreError(
+      "the session has had another turn meanwhile, so its host may be running; close it and try again",
+    );
+  const verdict = judgeLastTurn(session.replays[0]?.turns, policy);
   const isReadOnly = session.readOnlyReason !== undefined;
-  const damages = (policy.skipRules?.includes("damaged-line") ? [] : (session.damages ?? [])).map((damage) => {
-    const canMend = !isReadOnly && (!session.keepsOffsets || mendKeepsOffsets(damage));
-    const fix = canMend ? LINE_DAMAGE[damage.kind].safety : undefined;
-    return { damage, fix, isMended: allows(policy, fix) };
-  });
   return {
     session,
-    refusal,
-    damages,
-    replays: session.replays.map((replay) => planReplay(replay, policy, refusal, isReadOnly)),
+    verdict,
+    replays: session.replays.map((replay) => planReplay(replay, policy, verdict.refusal, isReadOnly)),
+    damages: planDamages(session, policy),
+    loadFaults: planLoadFaults(session, policy),
   };
 }
 
-export function changesAnything({ replays, damages }: SessionPlan): boolean {
-  return replays.some(({ steps }) => steps.length > 0) || damages.some(({ isMended }) => isMended);
+export const storeProblemsOf = ({ damages, loadFaults }: SessionPlan): StoreProblem[] => [...loadFaults, ...damages];
+
+export function changesAnything(plan: SessionPlan): boolean {
+  return plan.replays.some(({ steps }) => steps.length > 0) || storeProblemsOf(plan).some(({ isMended }) => isMended);
 }
 
 /** The writer merges those that are about one record. */
-export function* recordEditsOf({ replays }: SessionPlan): Iterable<StoreEdit> {
+export function* recordEditsOf({ replays, loadFaults }: SessionPlan): Iterable<StoreEdit> {
+  // Merging may change the edits that it is given.
+  for (const { isMended, edits } of loadFaults) if (isMended) yield* edits.map((edit) => ({ ...edit }));
   for (const { replay, steps } of replays) if (steps.length > 0) yield* replay.editsFor(changesOf(steps));
 }
 

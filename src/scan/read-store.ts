@@ -1,54 +1,92 @@
 import { causeOf, explained } from "../common/errors.ts";
-import type { DatabaseReader, Host } from "../hosts/host.ts";
+import type { Host } from "../hosts/host.ts";
 import { HOSTS } from "../hosts/index.ts";
+import type { ReadMode } from "../hosts/read-mode.ts";
 import { SessionFiles } from "../storage/files.ts";
 import type { Database } from "../storage/sqlite/database.ts";
 import { readDatabase } from "../storage/sqlite/transactions.ts";
-import { type HostedSession, readFile } from "./read-file.ts";
+import { readEnds } from "./read-ends.ts";
+import { type HostedSession, readClaimed } from "./read-file.ts";
+import { type Claim, type NoSession, sniff } from "./sniff.ts";
+
+/** Which of a store's sessions are wanted. Plain data, so that it can go to another thread. */
+export interface Wanted {
+  /** An ID, the start of one, or another name that the host gives the session. */
+  name?: string | undefined;
+  ids?: readonly string[] | undefined;
+  /** A format, or the start that several of one host's formats share. */
+  host?: string | undefined;
+}
 
 export interface StoreReading<T> {
   results: T[];
   /** Why the store holds no sessions of ours. */
-  notASession?: string;
+  noSession?: NoSession;
   /** Parts of a database that were passed by, or could not be read. */
   skipped: string[];
   failed: string[];
 }
 
-function databaseHost(database: Database): { host: Host; reader: DatabaseReader } | undefined {
+export type UseSession<T> = (hosted: HostedSession, files?: SessionFiles) => T;
+
+export const isOfHost = ({ name }: Host, wanted: string | undefined): boolean =>
+  wanted === undefined || name === wanted || name.startsWith(`${wanted}-`);
+
+function isWanted({ name, ids }: Wanted, id: string, keys: () => string[] | undefined): boolean {
+  if (ids && !ids.includes(id)) return false;
+  return name === undefined || id.startsWith(name) || keys()?.includes(name) === true;
+}
+
+function claimedId(claim: Claim, path: string): string | undefined {
+  if (claim.form === "lines") return claim.host.lines?.idOf?.(claim.first, path);
+  return claim.form === "document" ? claim.host.document?.idOf?.(claim.document.value, path) : undefined;
+}
+
+function readOneFile<T>(
+  path: string,
+  files: SessionFiles,
+  wanted: Wanted,
+  mode: ReadMode,
+  use: UseSession<T>,
+): StoreReading<T> {
+  const reading: StoreReading<T> = { results: [], skipped: [], failed: [] };
+  const claim = sniff(path, files);
+  if ("reason" in claim) return { ...reading, noSession: claim };
+  const wants = (host: Host, id: string): boolean => isWanted(wanted, id, () => host.keysOf?.(path, id));
+  const id = wanted.name === undefined ? undefined : claimedId(claim, path);
+  if (id !== undefined && !wants(claim.host, id)) return reading;
+  const hosted = (mode.isGlance ? readEnds : readClaimed)(claim, { path, files, mode });
+  if ("reason" in hosted) return { ...reading, noSession: hosted };
+  if (isOfHost(hosted.host, wanted.host) && wants(hosted.host, hosted.session.id))
+    reading.results.push(use(hosted, files));
+  return reading;
+}
+
+function readSessions<T>(database: Database, wanted: Wanted, mode: ReadMode, use: UseSession<T>): StoreReading<T> {
+  const reading: StoreReading<T> = { results: [], skipped: [], failed: [] };
   const host = explained("the database cannot be read", () =>
     HOSTS.find((each) => each.database?.recognises(database)),
   );
-  return host?.database && { host, reader: host.database };
+  const reader = host?.database;
+  if (!host || !reader) return { ...reading, noSession: { reason: "a database of no known host" } };
+  if (!isOfHost(host, wanted.host)) return reading;
+  for (const id of explained("the database cannot be read", () => reader.sessionIds(database))) {
+    try {
+      if (isWanted(wanted, id, () => reader.keysOf?.(database, id)))
+        reading.results.push(use({ host, session: reader.read(database, id, mode) }));
+    } catch (error) {
+      reading.failed.push(`session ${id}: ${causeOf(error)}`);
+    }
+  }
+  const unscanned = reader.unscanned?.(database);
+  if (unscanned) reading.skipped.push(unscanned);
+  return reading;
 }
 
 /** Gives each wanted session of a file or database to `use`, one at a time, so that none has to be kept. */
-export function readStore<T>(
-  path: string,
-  wants: (id: string) => boolean,
-  use: (hosted: HostedSession, files?: SessionFiles) => T,
-): StoreReading<T> {
+export function readStore<T>(path: string, wanted: Wanted, mode: ReadMode, use: UseSession<T>): StoreReading<T> {
   const files = new SessionFiles();
-  const { kind } = files.open(path);
-  const reading: StoreReading<T> = { results: [], skipped: [], failed: [] };
-  if (kind !== "sqlite") {
-    const hosted = readFile(path, files);
-    if (typeof hosted === "string") reading.notASession = hosted;
-    else if (wants(hosted.session.id)) reading.results.push(use(hosted, files));
-    return reading;
-  }
-  return readDatabase(path, (database) => {
-    const { host, reader } = databaseHost(database) ?? {};
-    if (!host || !reader) return { ...reading, notASession: "a database of no known host" };
-    for (const id of explained("the database cannot be read", () => reader.sessionIds(database)).filter(wants)) {
-      try {
-        reading.results.push(use({ host, session: reader.read(database, id) }));
-      } catch (error) {
-        reading.failed.push(`session ${id}: ${causeOf(error)}`);
-      }
-    }
-    const unscanned = reader.unscanned?.(database);
-    if (unscanned) reading.skipped.push(unscanned);
-    return reading;
-  });
+  return files.open(path).kind === "sqlite"
+    ? readDatabase(path, (database) => readSessions(database, wanted, mode, use))
+    : readOneFile(path, files, wanted, mode, use);
 }

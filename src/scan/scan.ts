@@ -1,10 +1,9 @@
 import type { Report } from "../model/report.ts";
-import type { Paths, ScanOptions } from "./options.ts";
+import { type Paths, pathList, type ScanOptions } from "./options.ts";
 import { reportOf, survey } from "./survey.ts";
 
-/** Reads files, folders and globs, or with none of them every host's default store. It writes nothing. */
+/** Reads files, folders, globs and session IDs, or with none of them every host's default store. It writes nothing. */
 export async function scan(paths: Paths = [], options: ScanOptions = {}): Promise<Report> {
-  return reportOf(
-    await survey([paths].flat(), options, { target: options.target, skipRules: options.skipRules }, "scan"),
-  );
+  const list = pathList(paths, options);
+  return reportOf(await survey(list, options, { target: options.target, skipRules: options.skipRules }, "scan"));
 }

@@ -1,17 +1,18 @@
-import { typeLabel } from "../model/item-types.ts";
 import { type Finding, type SessionReport, statusOf } from "../model/report.ts";
 import { describeReplay, type Purpose } from "../plan/findings.ts";
-import { LINE_DAMAGE } from "../rules/damaged-line.ts";
+import type { Policy } from "../plan/policy.ts";
+import { labelOf } from "../protocols/index.ts";
 import type { SessionFiles } from "../storage/files.ts";
 import { diagnose } from "./diagnose.ts";
-import type { Policy } from "./options.ts";
-import { metricsOf, type SessionPlan } from "./plan-session.ts";
+import { metricsOf, type SessionPlan, storeProblemsOf } from "./plan-session.ts";
 import { locator } from "./positions.ts";
+import { isStuck, type Standing } from "./standing.ts";
 
 export interface Origin {
   path: string;
   format: string;
   files?: SessionFiles;
+  standing: Standing;
 }
 
 export interface Described {
@@ -20,23 +21,23 @@ export interface Described {
   repairable: Finding[];
 }
 
-function notesOn({ session, replays }: SessionPlan, hasFindings: boolean, policy: Policy): string[] {
+function notesOn({ session, replays, verdict }: SessionPlan, hasFindings: boolean, policy: Policy): string[] {
   const notes = (session.unchecked ?? []).map((reason) => `Not fully checked: ${reason}.`);
   notes.push(...(session.notes ?? []));
-  if (session.readOnlyReason && (hasFindings || policy.strips))
+  if (session.readOnlyReason && (hasFindings || policy.strips || verdict.refusal))
     notes.push(`It cannot be repaired: ${session.readOnlyReason}.`);
   if (session.advice && hasFindings) notes.push(session.advice);
   const hosted = replays.find(({ outcome }) => outcome.boundFollower)?.outcome.boundFollower;
   if (hosted)
     notes.push(
-      `A ${typeLabel(hosted.type)} must keep its ID although the reasoning before it is dropped; the endpoint may refuse that.`,
+      `A ${labelOf(hosted)} must keep its ID although the reasoning before it is dropped; the endpoint may refuse that.`,
     );
   return notes;
 }
 
 export function describeSession(
   plan: SessionPlan,
-  { path, format, files }: Origin,
+  { path, format, files, standing }: Origin,
   policy: Policy,
   purpose: Purpose,
 ): Described {
@@ -45,11 +46,9 @@ export function describeSession(
   const findings = parts.flatMap((part) => part.findings);
   const repairable = parts.flatMap((part) => part.repairable);
 
-  for (const { damage, fix, isMended } of plan.damages) {
-    const { message, action } = LINE_DAMAGE[damage.kind];
-    const at = { ...locate(damage.place, ""), pointer: "" };
-    const severity = plan.session.failsOnDamage ? "error" : "warning";
-    const finding: Finding = { rule: "damaged-line", severity, message, ...at, fix: fix ?? null, fixed: false };
+  for (const { rule, severity, message, place, pointer, fix, action, isMended } of storeProblemsOf(plan)) {
+    const at = { ...locate(place, pointer), pointer };
+    const finding: Finding = { rule, severity, message, ...at, fix: fix ?? null, fixed: false };
     if (isMended && purpose === "dry-run") finding.edits = [{ action, ...at }];
     findings.push(finding);
     if (isMended) repairable.push(finding);
@@ -65,7 +64,11 @@ export function describeSession(
     path,
     id: plan.session.id,
     format,
-    status: statusOf(findings, false),
+    lastTurn: standing.lastTurn,
+    ...(standing.project !== undefined && { project: standing.project }),
+    updated: standing.updated,
+    status: statusOf(findings, { isStuck: isStuck(standing) }),
+    stuck: isStuck(standing),
     ...(refusal && { refusal }),
     metrics: metricsOf(plan),
     findings,

@@ -1,39 +1,64 @@
 // The first half of every run: find, read and judge. Nothing is repaired until all is known, so the report is as found.
 
 import fs from "node:fs";
-import { attempt, causeOf } from "../common/errors.ts";
-import type { Host } from "../hosts/host.ts";
-import { buildReport, type Report } from "../model/report.ts";
+import { attempt } from "../common/errors.ts";
+import { buildReport, type Report, statusOf } from "../model/report.ts";
 import type { Purpose } from "../plan/findings.ts";
+import { checkRuleOptions, type Policy } from "../plan/policy.ts";
 import { clearLitter } from "../storage/litter.ts";
 import { finishClosing } from "../storage/sqlite/driver.ts";
-import { type Discovery, discover } from "./discover.ts";
-import { checkRuleOptions, type Policy, type ScanOptions, UsageError } from "./options.ts";
+import type { Candidate, Discovery } from "./discover.ts";
+import { findStores } from "./find-stores.ts";
+import type { PastWrite } from "./history.ts";
+import { pastWrites } from "./history.ts";
+import type { ScanOptions } from "./options.ts";
 import { INTERRUPTED, Pacer } from "./pacer.ts";
-import { changesAnything, planSession } from "./plan-session.ts";
-import { readStore } from "./read-store.ts";
-import { type Described, describeSession } from "./session-report.ts";
+import type { Recollection } from "./recall.ts";
+import { recall, stateOf } from "./recall.ts";
+import { select } from "./select.ts";
+import { type StoreResults, type Surveyed, type SurveyJob, surveyStore } from "./survey-store.ts";
 
-export interface Surveyed extends Described {
-  host: Host;
-  needsWriting: boolean;
+export interface Judged extends Surveyed {
+  past: Recollection;
 }
 
-export interface Survey extends Omit<Discovery, "candidates"> {
-  sessions: Surveyed[];
+export interface Survey extends Pick<Discovery, "skipped" | "failed" | "lookedIn"> {
+  sessions: Judged[];
+  pastWrites: PastWrite[];
   /** Before `refused` filters them. */
   sessionCount: number;
 }
 
-/** An exact ID wins over the longer IDs that begin with it. Copies of one session share an ID, and are all taken. */
-export function chooseByPrefix<T>(found: T[], prefix: string | undefined, idOf: (each: T) => string): T[] {
-  if (prefix === undefined) return found;
-  const ids = [...new Set(found.map(idOf))];
-  if (ids.length <= 1) return found;
-  if (ids.includes(prefix)) return found.filter((each) => idOf(each) === prefix);
-  throw new UsageError(
-    `${ids.length} sessions have an ID that begins with '${prefix}', such as ${ids[0]} and ${ids[1]}; give more of it`,
-  );
+/** Each store's results, in the order of the candidates; or the store at which the run was stopped. */
+async function surveyStores(
+  candidates: readonly Candidate[],
+  job: SurveyJob,
+  options: ScanOptions,
+): Promise<StoreResults<Surveyed>[] | { stoppedAt: string }> {
+  const pacer = new Pacer(options);
+  const stores: StoreResults<Surveyed>[] = [];
+  let bytes = 0;
+  for (const [done, candidate] of candidates.entries()) {
+    const { path } = candidate;
+    bytes += attempt(() => fs.statSync(path).size) ?? 0;
+    if (!(await pacer.next({ phase: "scan", done, total: candidates.length, bytes }))) return { stoppedAt: path };
+    // If it cannot be cleared, taking the lock says why.
+    if (job.purpose === "write") await clearLitter(path).catch(() => {});
+    stores.push(surveyStore(candidate, job));
+  }
+  await finishClosing();
+  return stores;
+}
+
+function withPast(session: Surveyed, writes: readonly PastWrite[]): Judged {
+  const { report, standing } = session;
+  const past = recall(writes, report.path, report.id, standing);
+  const state = stateOf(standing, past);
+  report.stuck = state === "stuck";
+  report.status = statusOf(report.findings, { isStuck: report.stuck, wasWritten: state === "repaired" });
+  // One that names no cause goes stale only by a repair.
+  if (state === "repaired" && report.refusal?.rules.length === 0) delete report.refusal;
+  return { ...session, past };
 }
 
 export async function survey(
@@ -43,50 +68,28 @@ export async function survey(
   purpose: Purpose,
 ): Promise<Survey> {
   checkRuleOptions(policy);
-  if (options.session === "") throw new UsageError("the session ID is empty");
-  const { candidates, ...found } = await discover(paths, options.ignore ?? []);
-  const wants = (id: string): boolean => id.startsWith(options.session ?? "");
-  const pacer = new Pacer(options);
-  const all: Surveyed[] = [];
-  let bytes = 0;
-
-  for (const [done, { path, isNamed }] of candidates.entries()) {
-    bytes += attempt(() => fs.statSync(path).size) ?? 0;
-    if (!(await pacer.next({ phase: "scan", done, total: candidates.length, bytes }))) {
-      return { ...found, failed: [...found.failed, { path, reason: INTERRUPTED }], sessions: [], sessionCount: 0 };
-    }
-    // If it cannot be cleared, taking the lock says why.
-    if (purpose === "write") await clearLitter(path).catch(() => {});
-    try {
-      const store = readStore(path, wants, ({ host, session }, files): Surveyed => {
-        const plan = planSession(session, policy);
-        const described = describeSession(plan, { path, format: host.name, files }, policy, purpose);
-        return { ...described, host, needsWriting: changesAnything(plan) };
-      });
-      for (const result of store.results) all.push(result);
-      if (store.notASession) found[isNamed ? "failed" : "skipped"].push({ path, reason: store.notASession });
-      for (const reason of store.skipped) found.skipped.push({ path, reason });
-      for (const reason of store.failed) found.failed.push({ path, reason });
-    } catch (error) {
-      found.failed.push({ path, reason: causeOf(error) });
-    }
+  const discovery = await findStores(paths, options);
+  const { candidates, skipped, failed, lookedIn } = discovery;
+  const wanted = { name: options.session, host: options.host };
+  const stores = await surveyStores(candidates, { wanted, policy, purpose }, options);
+  const found = { skipped, failed, ...(lookedIn && { lookedIn }) };
+  if ("stoppedAt" in stores) {
+    failed.push({ path: stores.stoppedAt, reason: INTERRUPTED });
+    return { ...found, sessions: [], sessionCount: 0, pastWrites: [] };
   }
-
-  await finishClosing();
-  const chosen = chooseByPrefix(all, options.session, ({ report }) => report.id);
-  // A check must never pass because nothing was read.
-  if (chosen.length === 0 && (found.failed.length === 0 || options.session !== undefined)) {
-    const reason =
-      options.session === undefined ? "no session found" : `no session has an ID that begins with '${options.session}'`;
-    found.failed.push({ path: paths.join(", ") || "the default stores", reason });
-  }
+  // Backups that cannot be read must not stop a scan.
+  const writes = attempt(() => pastWrites(options.backupDir)) ?? [];
+  const chosen = select(discovery, stores, paths, options, ({ report }) => report).map((each) =>
+    withPast(each, writes),
+  );
   return {
     ...found,
     sessions: options.refused ? chosen.filter(({ report }) => report.refusal) : chosen,
     sessionCount: chosen.length,
+    pastWrites: writes,
   };
 }
 
-export function reportOf({ sessions, sessionCount, ...rest }: Survey): Report {
+export function reportOf({ sessions, sessionCount, pastWrites: _, ...rest }: Survey): Report {
   return buildReport({ sessions: sessions.map(({ report }) => report), ...rest }, sessionCount);
 }

@@ -1,5 +1,5 @@
 import type { Metrics } from "../model/metrics.ts";
-import { pendingIdsOf, planSession, recordEditsOf } from "../scan/plan-session.ts";
+import { modeFor, pendingIdsOf, planSession, recordEditsOf } from "../scan/plan-session.ts";
 import type { Database } from "../storage/sqlite/database.ts";
 import { readDatabase, TransactionLostError, writeDatabase } from "../storage/sqlite/transactions.ts";
 import { refuseIfInUse } from "./guard.ts";
@@ -7,7 +7,7 @@ import { verifierFor } from "./verify.ts";
 import { type DatabaseWriting, writeRows } from "./write-rows.ts";
 
 function repairSession(database: Database, id: string, writing: DatabaseWriting): Metrics | undefined {
-  const plan = planSession(writing.reader.read(database, id), writing.policy);
+  const plan = planSession(writing.reader.read(database, id, modeFor(writing.policy)), writing.policy);
   return writeRows(database, writing, {
     id,
     edits: recordEditsOf(plan),

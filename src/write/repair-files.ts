@@ -1,14 +1,13 @@
 import { StoreError } from "../common/errors.ts";
+import { STRUCTURE } from "../hosts/read-mode.ts";
 import type { Metrics } from "../model/metrics.ts";
-import { pendingIdsOf, planSession, recordEditsOf } from "../scan/plan-session.ts";
+import { modeFor, pendingIdsOf, planSession, recordEditsOf } from "../scan/plan-session.ts";
 import { readFile } from "../scan/read-file.ts";
 import { SessionFiles } from "../storage/files.ts";
 import { replacementsFor } from "../storage/replacements.ts";
 import { verifierFor } from "./verify.ts";
 import { type FileWrite, writeFiles } from "./write-files.ts";
 import type { Writing } from "./writing.ts";
-
-export type { Writing };
 
 /** A function of its own, so that it holds on to nothing of the plan. */
 function backReader(
@@ -17,16 +16,16 @@ function backReader(
   writing: Writing,
 ): FileWrite<Metrics>["readBack"] {
   return (files) => {
-    const result = files.exists(path) ? readFile(path, files) : "removed";
-    const session = typeof result === "string" ? undefined : result.session;
+    const result = files.exists(path) ? readFile(path, files, STRUCTURE) : undefined;
+    const session = result && "session" in result ? result.session : undefined;
     return { result: verify(session), ladder: writing.backups && session && writing.ladder?.(session, path) };
   };
 }
 
 function prepare(path: string, writing: Writing): FileWrite<Metrics> {
   const files = new SessionFiles();
-  const reading = readFile(path, files);
-  if (typeof reading === "string") throw new StoreError(`the file changed meanwhile: ${reading}`);
+  const reading = readFile(path, files, modeFor(writing.policy));
+  if ("reason" in reading) throw new StoreError(`the file changed meanwhile: ${reading.reason}`);
   const { host, session } = reading;
   const plan = planSession(session, writing.policy);
   const changes = {

@@ -1,10 +1,10 @@
 // Which run, and which of its sessions, an undo is about.
-import { StoreError } from "../common/errors.ts";
-import { UsageError } from "../scan/options.ts";
-import { chooseByPrefix } from "../scan/survey.ts";
+
+import { StoreError, UsageError } from "../common/errors.ts";
+import { realPathIn } from "../scan/history.ts";
+import { chooseByName } from "../scan/select.ts";
 import type { Entry } from "../storage/backups/manifest.ts";
 import type { Run } from "../storage/backups/runs.ts";
-import { realPathIn } from "./history.ts";
 
 interface RunEntry {
   run: Run;
@@ -37,7 +37,7 @@ export function chooseEntries(
     .filter(({ entry }) => entry.id.startsWith(session ?? ""));
   if (session !== undefined && beginning.length === 0)
     throw new UsageError(`${named ? `run ${named.id}` : root} holds no session whose ID begins with '${session}'`);
-  const due = chooseByPrefix(beginning, session, ({ entry }) => entry.id).filter(isDue);
+  const due = chooseByName(beginning, session, ({ entry }) => entry.id).filter(isDue);
   const run = named ?? (session === undefined ? runs.findLast(({ isUndone }) => !isUndone) : due.at(-1)?.run);
   if (!run) throw new UsageError(`there is no run to undo in ${root}${session ? " for that session" : ""}`);
   return { run, entries: due.filter((each) => each.run === run) };

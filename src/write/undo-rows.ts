@@ -1,6 +1,8 @@
 import { causeOf, StoreError } from "../common/errors.ts";
-import type { Host, StoredSession } from "../hosts/host.ts";
-import { isOutput } from "../model/item-types.ts";
+import type { Host } from "../hosts/host.ts";
+import { STRUCTURE } from "../hosts/read-mode.ts";
+import type { StoredSession } from "../hosts/session.ts";
+import { isOutput } from "../model/item.ts";
 import type { RowEntry } from "../storage/backups/manifest.ts";
 import { type Run, verifiedCopy } from "../storage/backups/runs.ts";
 import { readRowChanges, readUpdatedRows } from "../storage/backups/saved-rows.ts";
@@ -32,7 +34,8 @@ export async function undoRows(run: Run, entry: RowEntry, host: Host, isDryRun: 
     if (!plan) throw new StoreError(CHANGED_SINCE);
     if (plan.due.length === 0) return false;
     const hasLaterTurns = plan.skipsBookkeeping || sessionChecksum(database, reader.table, id) !== entry.state;
-    const answered = hasLaterTurns && pendingIds.length > 0 ? answeredIds(reader.read(database, id)) : undefined;
+    const answered =
+      hasLaterTurns && pendingIds.length > 0 ? answeredIds(reader.read(database, id, STRUCTURE)) : undefined;
     if (pendingIds.some((callId) => answered?.has(callId))) throw new StoreError(ANSWERED_SINCE);
     if (isDryRun) return true;
     try {

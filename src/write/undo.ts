@@ -1,6 +1,7 @@
 import { attempt, causeOf, StoreError } from "../common/errors.ts";
 import { HOSTS } from "../hosts/index.ts";
 import { buildReport, type PathReason, type Report } from "../model/report.ts";
+import { currentState } from "../scan/history.ts";
 import type { UndoOptions } from "../scan/options.ts";
 import { INTERRUPTED, Pacer } from "../scan/pacer.ts";
 import { scan } from "../scan/scan.ts";
@@ -9,7 +10,6 @@ import { backupRoot } from "../storage/backups/root.ts";
 import { listRuns, type Run } from "../storage/backups/runs.ts";
 import { markUndone } from "../storage/backups/undone.ts";
 import { forgetOpenFiles } from "../storage/processes.ts";
-import { currentState } from "./history.ts";
 import { chooseEntries, refuseOutOfOrder } from "./undo-choice.ts";
 import { undoFiles } from "./undo-files.ts";
 import { undoRows } from "./undo-rows.ts";

@@ -1,10 +1,10 @@
 // A repair is read back through the same hosts and rules before it may replace anything.
 
 import { StoreError } from "../common/errors.ts";
-import type { StoredSession } from "../hosts/host.ts";
+import type { StoredSession } from "../hosts/session.ts";
 import type { Metrics } from "../model/metrics.ts";
 import type { Counts, Outcome } from "../plan/outcome.ts";
-import type { Policy } from "../scan/options.ts";
+import type { Policy } from "../plan/policy.ts";
 import { changesAnything, metricsOf, planSession, type SessionPlan } from "../scan/plan-session.ts";
 
 /** What a plan promises. The check holds on to this alone, so that the plan can be freed before the result is read. */
@@ -25,10 +25,19 @@ function expectationOf({ replays }: SessionPlan): Expectation {
 
 /** Returns the check of the result. It gives the metrics after the repair, or throws. */
 export function verifierFor(plan: SessionPlan, policy: Policy): (result: StoredSession | undefined) => Metrics {
-  return verifier(expectationOf(plan), policy);
+  // A rewind changes the evidence, so the rules may judge what is left of it anew.
+  return verifier(
+    expectationOf(plan),
+    { ...policy, shrinks: false, rewind: undefined, lastStamp: undefined },
+    policy.rewind === undefined,
+  );
 }
 
-function verifier(expected: Expectation, policy: Policy): (result: StoredSession | undefined) => Metrics {
+function verifier(
+  expected: Expectation,
+  policy: Policy,
+  mustBeSettled: boolean,
+): (result: StoredSession | undefined) => Metrics {
   return (result) => {
     // Plain messages, with their only reasoning item gone, are no longer recognisable as Responses items.
     const plan = planSession(result ?? { id: "", replays: [] }, policy);
@@ -37,7 +46,7 @@ function verifier(expected: Expectation, policy: Policy): (result: StoredSession
       found.calls === expected.calls &&
       found.outputs === expected.outputs &&
       (!result || found.messages === expected.messages);
-    if (!isWhole || found.errors > expected.errors || changesAnything(plan))
+    if (!isWhole || (mustBeSettled && (found.errors > expected.errors || changesAnything(plan))))
       throw new StoreError(
         "the repair did not read back as planned, so nothing was written; please report this with the output of inspect",
       );

@@ -1,5 +1,8 @@
 // The steps that change one session of a database: edit, read back and back up, in a savepoint.
-import type { DatabaseReader, Host, StoredSession } from "../hosts/host.ts";
+
+import type { DatabaseReader, Host } from "../hosts/host.ts";
+import { STRUCTURE } from "../hosts/read-mode.ts";
+import type { StoredSession } from "../hosts/session.ts";
 import { writeRowChanges } from "../storage/backups/saved-rows.ts";
 import type { StoreEdit } from "../storage/record.ts";
 import type { Database } from "../storage/sqlite/database.ts";
@@ -27,12 +30,12 @@ export function writeRows<T>(database: Database, writing: DatabaseWriting, write
   const edits = new RowEdits(database, reader, id, write.edits);
   if (isDryRun || edits.isEmpty) {
     const substitutes = edits.substitutes();
-    return substitutes && verify(reader.read(database, id, substitutes));
+    return substitutes && verify(reader.read(database, id, STRUCTURE, substitutes));
   }
   return inSavepoint(database, () => {
     const changes = edits.write();
     reader.afterWrite?.(database, id);
-    const after = reader.read(database, id);
+    const after = reader.read(database, id, STRUCTURE);
     const result = verify(after);
     // An output that is there already, if only off the replayed path, is no later turn's.
     const answered = answeredIds(after);

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import type { StoredSession } from "../hosts/host.ts";
-import type { Policy } from "../scan/options.ts";
+import type { StoredSession } from "../hosts/session.ts";
+import type { Policy } from "../plan/policy.ts";
 import type { SessionIdentity } from "../storage/backups/manifest.ts";
 import type { BackupWriter, Keep } from "../storage/backups/writer.ts";
 import { realPathOf } from "../storage/real-path.ts";

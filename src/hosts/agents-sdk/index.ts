@@ -1,27 +1,23 @@
+import { elementsOf, fieldsOf } from "../../json/value.ts";
 import type { Host } from "../host.ts";
 import { idFromName, readItemLines } from "../raw/lines.ts";
-import { isItemList } from "../raw/recognise.ts";
+import { isItemList, isResponsesOnly } from "../raw/recognise.ts";
 import { isRunState, readRunState } from "./run-state.ts";
 import { hasSdkMarks, sdkItem } from "./sdk-item.ts";
 import { sessionReplay } from "./session-items.ts";
 
 export const agentsSdk: Host = {
   name: "agents-sdk",
-  readLines(file) {
-    let isMarked = false;
-    return readItemLines(
-      file,
-      (value, record, pointer) => {
-        isMarked ||= hasSdkMarks(value);
-        return sdkItem(value, record, pointer);
-      },
-      (items) => (isMarked ? sessionReplay(items) : undefined),
-    );
+  lines: {
+    holds: (records) => records.some(hasSdkMarks) && records.some(isResponsesOnly),
+    read: (file) => readItemLines(file, sdkItem, sessionReplay) ?? { belongsTo: "responses" },
   },
-  readDocument({ value, ref }) {
-    if (isRunState(value)) return readRunState(value, ref);
-    if (!isItemList(value) || !value.some(hasSdkMarks)) return undefined;
-    const items = value.map((each, index) => sdkItem(each, ref, `/${index}`));
-    return { id: idFromName(ref.path), replays: [sessionReplay(items)] };
+  document: {
+    holds: (value) => isRunState(value) || (isItemList(value) && value.some(hasSdkMarks)),
+    read({ value, ref }, { mode }) {
+      if (isRunState(value)) return readRunState(value, ref, mode);
+      const items = elementsOf(value).map((each, index) => sdkItem(fieldsOf(each), ref, `/${index}`, mode));
+      return { id: idFromName(ref.path), replays: [sessionReplay(items)] };
+    },
   },
 };

@@ -4,8 +4,8 @@ import { type JsonEdit, setOrRemove } from "../../json/edit.ts";
 import { elementsOf, fieldsOf, type JsonObject } from "../../json/value.ts";
 import { type JsonNode, pointerOf, walk } from "../../json/walk.ts";
 import type { Change } from "../../model/change.ts";
+import { idEdits } from "../../protocols/responses/edits.ts";
 import type { ListItem } from "../raw/item-list.ts";
-import { idEdits } from "../raw/wire-item.ts";
 
 const POSITION_KEYS = new Set([
   "generatedItemStartIndex",

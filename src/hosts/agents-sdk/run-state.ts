@@ -1,15 +1,16 @@
 import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../json/value.ts";
 import { walk } from "../../json/walk.ts";
-import { isOverlong, numbered } from "../../model/item.ts";
-import { isCall } from "../../model/item-types.ts";
-import { repeatedIds } from "../../model/metrics.ts";
-import { numberResponses, pairCalls } from "../../model/pairing.ts";
+import type { TextPolicy } from "../../model/content.ts";
+import { isCall, isOverlong, numbered } from "../../model/item.ts";
+import { numberResponses, pairCalls } from "../../protocols/pairing.ts";
+import { repeatedIds } from "../../rules/measure.ts";
 import type { RecordRef } from "../../storage/record.ts";
-import { type StoredSession, storedReplay } from "../host.ts";
 import type { ListItem } from "../raw/item-list.ts";
 import { idFromName } from "../raw/lines.ts";
+import type { StoredSession } from "../session.ts";
+import { storedReplay } from "../session.ts";
 import { runStateEdits } from "./run-state-edits.ts";
-import { sdkItem, spreadForeignness } from "./sdk-item.ts";
+import { protocolOf, sdkItem, spreadProtocol } from "./sdk-item.ts";
 
 const NEWEST_MINOR_VERSION = 22;
 
@@ -31,13 +32,13 @@ export function isRunState(value: unknown): value is JsonObject {
   );
 }
 
-function nextRequest(state: JsonObject, record: RecordRef): ListItem[] {
+function nextRequest(state: JsonObject, record: RecordRef, mode: TextPolicy): ListItem[] {
   return ["originalInput", "generatedItems", "pendingInput"].flatMap((list) =>
     elementsOf(state[list]).flatMap((entry, index) => {
       const isWrapped = isObject(entry) && "rawItem" in entry;
       const value = isWrapped ? entry.rawItem : entry;
       if (!isObject(value) || fieldsOf(entry).type === "tool_approval_item") return [];
-      return [sdkItem(value, record, `/${list}/${index}${isWrapped ? "/rawItem" : ""}`)];
+      return [sdkItem(value, record, `/${list}/${index}${isWrapped ? "/rawItem" : ""}`, mode)];
     }),
   );
 }
@@ -61,13 +62,20 @@ function whyReadOnly(state: JsonObject, items: readonly ListItem[]): string | un
   return generated.some(isAmbiguous) ? "its approvals cannot tell its calls apart" : undefined;
 }
 
-export function readRunState(state: JsonObject, record: RecordRef): StoredSession {
-  const items = numbered(nextRequest(state, record));
+export function readRunState(state: JsonObject, record: RecordRef, mode: TextPolicy): StoredSession {
+  const items = numbered(nextRequest(state, record, mode));
   numberResponses(items);
   pairCalls(items);
-  spreadForeignness(items);
+  spreadProtocol(items);
   const isFragment = Boolean(state.conversationId || state.previousResponseId);
-  const replay = { items, isFragment, followerIds: "rewrite", orphanRepair: "none" } as const;
+  const replay = {
+    items,
+    isFragment,
+    protocol: protocolOf(items),
+    changes: ["drop", "set-id"],
+    followerIds: "rewrite",
+    orphanRepair: "none",
+  } as const;
   return {
     id: idFromName(record.path),
     replays: [storedReplay(replay, (changes) => [{ record, edits: runStateEdits(state, items, changes) }])],

@@ -1,9 +1,9 @@
 import type { Change } from "../../model/change.ts";
-import { isCall, isOutput, isReasoning } from "../../model/item-types.ts";
-import { pairCalls } from "../../model/pairing.ts";
-import type { StoredReplay } from "../host.ts";
+import { isCall, isOutput, isReasoning } from "../../model/item.ts";
+import { pairCalls } from "../../protocols/pairing.ts";
 import { type ListItem, listReplay } from "../raw/item-list.ts";
-import { spreadForeignness } from "./sdk-item.ts";
+import type { StoredReplay } from "../session.ts";
+import { protocolOf, spreadProtocol } from "./sdk-item.ts";
 
 /** Marks what the SDK leaves out when it loads a session. Those items are repaired along with the ones it sends. */
 function markUnsent(items: readonly ListItem[]): void {
@@ -29,6 +29,11 @@ export function sessionReplay(items: ListItem[]): StoredReplay {
   markUnsent(items);
   pairCalls(items.filter(({ exposure }) => exposure === "dormant"));
   const replay = listReplay(items, { followerIds: "rewrite" });
-  spreadForeignness(items);
-  return { ...replay, editsFor: (changes) => replay.editsFor(withRepeats(items, changes)) };
+  spreadProtocol(items);
+  return {
+    ...replay,
+    protocol: protocolOf(items),
+    changes: ["drop", "set-id", "add-output"],
+    editsFor: (changes) => replay.editsFor(withRepeats(items, changes)),
+  };
 }

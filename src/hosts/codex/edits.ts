@@ -1,7 +1,7 @@
 import type { JsonEdit } from "../../json/edit.ts";
 import type { Change } from "../../model/change.ts";
+import { idEdits } from "../../protocols/responses/edits.ts";
 import type { RecordEdit } from "../../storage/record.ts";
-import { idEdits } from "../raw/wire-item.ts";
 import type { CodexItem } from "./item.ts";
 
 /** A line cannot be removed or blanked, so it becomes an event that says nothing, with its timestamp and ordinal. */

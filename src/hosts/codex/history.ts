@@ -1,11 +1,11 @@
 // Plays a rollout's lines, as Codex does on resume.
 
 import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../json/value.ts";
+import type { TextPolicy } from "../../model/content.ts";
 import { endpointOf } from "../../model/endpoint.ts";
 import type { Endpoint } from "../../model/item.ts";
-import { leaveOutUnpaired, numberResponses, pairCalls } from "../../model/pairing.ts";
+import { leaveOutUnpaired, numberResponses, pairCalls } from "../../protocols/pairing.ts";
 import type { RecordRef } from "../../storage/record.ts";
-import type { RecordedError } from "../host.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
 import { type CodexItem, type CodexSource, rolloutItem } from "./item.ts";
 
@@ -18,9 +18,15 @@ export class History {
   /** Every stored item, in the order read. */
   readonly items: CodexItem[] = [];
   readonly unknown = new UnknownShapes();
-  lastError: RecordedError | undefined;
+  lastError: { text: string; place: RecordRef } | undefined;
   #live: CodexItem[] = [];
   #endpoint: Endpoint = "other";
+
+  readonly #mode: TextPolicy;
+
+  constructor(mode: TextPolicy) {
+    this.#mode = mode;
+  }
 
   useProvider(provider: unknown): void {
     if (typeof provider === "string") this.#endpoint = endpointOf(provider);
@@ -60,8 +66,8 @@ export class History {
 
   #add(value: JsonObject, record: RecordRef, pointer: string, form: CodexSource["form"]): CodexItem | undefined {
     if (UNSENT_ITEMS.has(value.type)) return undefined;
-    const item = rolloutItem(value, { record, form }, pointer, this.#endpoint);
-    if (item.isForeign) this.unknown.addItem(record);
+    const item = rolloutItem(value, { record, form }, pointer, this.#endpoint, this.#mode);
+    if (item.kind === "unknown") this.unknown.addItem(record);
     this.items.push(item);
     return item;
   }

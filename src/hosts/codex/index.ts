@@ -3,13 +3,13 @@ import type { Host } from "../host.ts";
 import { holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
 import { STORE_FOLDERS } from "./home.ts";
 import { rolloutUser } from "./live.ts";
-import { readRollout } from "./rollout.ts";
+import { isHeader, readRollout } from "./rollout.ts";
 
 const HOME_MARKS = ["config.toml", "history.jsonl", "archived_sessions", "thread-writer-locks", "session_index.jsonl"];
 
 export const codex: Host = {
   name: "codex",
-  readLines: readRollout,
+  lines: { opensWith: isHeader, read: readRollout },
   defaultStores: () => STORE_FOLDERS.map((name) => join(pathFromEnv("CODEX_HOME") ?? inHome(".codex"), name)),
   sessionEntries(folder, names) {
     const hasRollouts = (): boolean =>

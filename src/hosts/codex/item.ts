@@ -1,15 +1,17 @@
 import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
+import type { TextPolicy } from "../../model/content.ts";
 import { derivedLength } from "../../model/ids.ts";
-import { addQuirks, createItem, type Endpoint, type Exposure } from "../../model/item.ts";
-import { isCompactionType, isKnownType, typeInfo } from "../../model/item-types.ts";
+import { createItem, type Endpoint, type Exposure } from "../../model/item.ts";
+import { isKnownType, typeNamed } from "../../protocols/responses/item-types.ts";
+import { wireFields, withOptionalId } from "../../protocols/responses/read-item.ts";
 import type { RecordRef } from "../../storage/record.ts";
-import type { Sourced } from "../host.ts";
-import { wireFields, withOptionalId } from "../raw/wire-item.ts";
+import type { Sourced } from "../session.ts";
 
 export interface CodexSource {
   record: RecordRef;
   form: "line" | "bare-line" | "compacted" | "compacted-with-metadata";
   startsTurn: boolean;
+  hasRoomForCallId?: boolean;
 }
 
 export type CodexItem = Sourced<CodexSource>;
@@ -30,24 +32,25 @@ export function rolloutItem(
   source: Omit<CodexSource, "startsTurn">,
   pointer: string,
   endpoint: Endpoint,
+  mode: TextPolicy,
 ): CodexItem {
   const firstText = textOf(fieldsOf(elementsOf(value.content)[0]).text) ?? "";
   const startsTurn = value.role === "user" && !HOST_CONTEXT.test(firstText);
-  const item = createItem(withOptionalId(wireFields(value, source.record, pointer, endpoint)), {
+  const item = createItem(withOptionalId(wireFields(value, source.record, pointer, endpoint, mode)), {
     ...source,
     startsTurn,
-  });
-  const { id, type, callId } = item;
+  } as CodexSource);
+  const { id, type = "", callId } = item;
   // An unknown item is not judged, but it still follows the reasoning before it.
-  item.isForeign = !isKnownType(textOf(value.type) ?? "");
+  if (!isKnownType(textOf(value.type) ?? "")) item.kind = "unknown";
   item.needsNoOutput = true;
   item.idExposure = idExposure(id, type);
 
   // A line keeps its length. Removing an ID always fits, and makes room for a longer call ID.
   const idLength = textOf(id)?.length ?? 0;
-  const fitsHash = idLength >= derivedLength(typeInfo(type).prefix ?? "") && !isCompactionType(type);
+  const fitsHash = idLength >= derivedLength(typeNamed(type).prefix ?? "") && item.kind !== "compaction";
   if (type !== "reasoning") item.idEdit = fitsHash ? "either" : "remove";
   const room = (textOf(callId)?.length ?? 0) + (typeof id === "string" ? '"id":"",'.length + idLength : 0);
-  if (callId !== undefined && room < derivedLength("call")) addQuirks(item, { hasNoRoomForCallId: true });
+  item.source.hasRoomForCallId = room >= derivedLength("call");
   return item;
 }

@@ -5,10 +5,13 @@ import { numbered } from "../../model/item.ts";
 import type { SessionFiles } from "../../storage/files.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
 import type { Damage } from "../../storage/salvage.ts";
-import { type LinesFile, type StoredSession, storedReplay } from "../host.ts";
+import type { LinesFile } from "../host.ts";
+import type { Reading } from "../session.ts";
+import { storedReplay } from "../session.ts";
 import { rolloutEdits } from "./edits.ts";
 import { History } from "./history.ts";
 import { findRollout } from "./home.ts";
+import type { CodexItem } from "./item.ts";
 
 const EARLY_HEADER_KEYS = new Set(["id", "timestamp", "instructions", "git", "cwd", "originator", "cli_version"]);
 
@@ -41,12 +44,16 @@ function lineage(own: Segment, files: SessionFiles): { segments: Segment[]; isWh
   return { segments, isWhole: true };
 }
 
-export function readRollout({ path, files, first }: LinesFile): StoredSession | undefined {
+export const isHeader = (first: JsonObject): boolean => typeof headerOf(first)?.id === "string";
+
+const OTHER_KIND = { reason: "valid JSON, but no session of a known format" };
+
+export function readRollout({ path, files, first, mode }: LinesFile): Reading {
   const header = headerOf(first);
   const id = textOf(header?.id);
-  if (!header || id === undefined) return undefined;
+  if (!header || id === undefined) return OTHER_KIND;
   const { segments, isWhole } = lineage({ path, header, end: Number.POSITIVE_INFINITY }, files);
-  const history = new History();
+  const history = new History(mode);
   const damages: Damage[] = [];
   for (const segment of segments) {
     // A parent's refusal and damaged lines are reported with the parent.
@@ -60,16 +67,38 @@ export function readRollout({ path, files, first }: LinesFile): StoredSession | 
   }
   const items = numbered(history.finish());
   // The early header alone is too plain to go by.
-  if (header === first && items.length === 0 && !("instructions" in first)) return undefined;
+  if (header === first && items.length === 0 && !("instructions" in first)) return OTHER_KIND;
   const missingParent = isWhole
     ? []
     : ["the parent rollout that it begins with was not found, and Codex needs that file too"];
   return {
     id,
-    replays: [storedReplay({ items, followerIds: "remove", orphanRepair: "none" }, rolloutEdits)],
+    replays: [
+      storedReplay(
+        {
+          items,
+          turns: history.lastError && [
+            {
+              outcome: "error",
+              error: history.lastError,
+              place: history.lastError.place,
+              protocol: "responses",
+              provider: undefined,
+              inputEnd: undefined,
+              stamp: "",
+            },
+          ],
+          protocol: "responses",
+          changes: ["drop", "set-id"],
+          allows: ({ item, callId }) => callId === undefined || (item as CodexItem).source.hasRoomForCallId === true,
+          followerIds: "remove",
+          orphanRepair: "none",
+        },
+        rolloutEdits,
+      ),
+    ],
     damages,
     keepsOffsets: true,
-    lastError: history.lastError,
     unchecked: [...missingParent, ...history.unknown.notes],
   };
 }

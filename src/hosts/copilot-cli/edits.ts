@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { JsonEdit } from "../../json/edit.ts";
 import { type Change, UNKNOWN_RESULT } from "../../model/change.ts";
+import { idEdits } from "../../protocols/responses/edits.ts";
 import type { RecordEdit } from "../../storage/record.ts";
-import { idEdits } from "../raw/wire-item.ts";
 import type { EventLog } from "./event-log.ts";
 import type { EventItem } from "./message-items.ts";
 

@@ -2,11 +2,11 @@
 
 import { fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
 import { type JsonNode, pointerOf, walk } from "../../json/walk.ts";
-import { createItem, type ItemFields, isLive } from "../../model/item.ts";
-import { isCall } from "../../model/item-types.ts";
-import { WaitingCalls } from "../../model/pairing.ts";
+import type { TextPolicy } from "../../model/content.ts";
+import type { ProtocolName } from "../../model/item.ts";
+import { createItem, type ItemFields, isCall, isLive } from "../../model/item.ts";
+import { WaitingCalls } from "../../protocols/pairing.ts";
 import type { RecordRef } from "../../storage/record.ts";
-import type { RecordedError } from "../host.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
 import { ENDPOINT, type EventItem, messageItems } from "./message-items.ts";
 import { isResponsesTurn } from "./route.ts";
@@ -28,7 +28,7 @@ export class EventLog {
   readonly items: EventItem[] = [];
   readonly envelopes: Envelope[] = [];
   readonly unknown = new UnknownShapes();
-  lastError: RecordedError | undefined;
+  lastError: { text: string; place: RecordRef } | undefined;
   keepsReasoning = false;
   readonly #replaysReasoning: boolean;
   /** By stored ID. */
@@ -38,7 +38,11 @@ export class EventLog {
   #compactionStart: number | undefined;
   #response = 0;
 
-  constructor(replaysReasoning: boolean) {
+  readonly #mode: TextPolicy;
+  protocol: ProtocolName = "responses";
+
+  constructor(replaysReasoning: boolean, mode: TextPolicy) {
+    this.#mode = mode;
     this.#replaysReasoning = replaysReasoning;
   }
 
@@ -53,7 +57,7 @@ export class EventLog {
 
   #mainEvent(type: string, data: JsonObject, record: RecordRef): void {
     if (type === "user.message" || type === "system.notification") {
-      this.#add({ type: "message", place: record, pointer: "/data", endpoint: ENDPOINT }, record);
+      this.#add({ kind: "prompt", place: record, pointer: "/data", endpoint: ENDPOINT }, record);
       this.#openCalls = [];
     } else if (type === "tool.execution_complete") this.#result(data, record);
     else if (type === "session.error") this.lastError = { text: textOf(data.message) ?? "", place: record };
@@ -75,15 +79,15 @@ export class EventLog {
   }
 
   #message(data: JsonObject, record: RecordRef): void {
-    const isForeign = !isResponsesTurn(data, this.#model);
+    this.protocol = isResponsesTurn(data, this.#model) ? "responses" : "unknown";
     // One response can be stored as several messages in a row.
     if (!this.items.at(-1)?.isModelOutput) {
       this.#response += 1;
       this.#openCalls = [];
     }
     this.lastError = undefined;
-    for (const item of messageItems(data, record, this.#replaysReasoning)) {
-      item.isForeign = isForeign;
+    for (const item of messageItems(data, record, this.#replaysReasoning, this.#mode)) {
+      item.protocol = this.protocol;
       item.response = this.#response;
       this.items.push(item);
       if (!isCall(item)) continue;
@@ -97,9 +101,12 @@ export class EventLog {
   #result(data: JsonObject, record: RecordRef): void {
     const call = data.isUserRequested === true ? undefined : this.#calls.answer(data.toolCallId);
     if (!call) return;
-    const { isForeign, callId, exposure } = call;
+    const { protocol, callId, exposure } = call;
     const place = { place: record, pointer: "/data", callIdKey: "toolCallId", endpoint: ENDPOINT } as const;
-    this.#add({ ...place, type: `${call.type}_output`, isForeign, callId, exposure, answers: call }, record);
+    this.#add(
+      { ...place, kind: "output", type: `${call.type}_output`, protocol, callId, exposure, answers: call },
+      record,
+    );
   }
 
   /** The schema names calls in many kinds of event, so mentions are found by key name at any depth. */

@@ -1,11 +1,10 @@
 import { basename, join } from "node:path";
-import { hideByVersion } from "../../model/item.ts";
-import { isReasoning } from "../../model/item-types.ts";
+import { hideByVersion, isReasoning } from "../../model/item.ts";
 import type { Host } from "../host.ts";
 import { holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
 import type { Dialect } from "../pi/dialect.ts";
 import type { PiItem } from "../pi/entry.ts";
-import { isHeader, isTitleLine } from "../pi/marks.ts";
+import { isTitleLine } from "../pi/marks.ts";
 import { readTranscriptFile } from "../pi/read-file.ts";
 import { sessionUser } from "./live.ts";
 import { readRawItems } from "./payload.ts";
@@ -48,10 +47,10 @@ function agentFolders(): string[] {
 
 export const ohMyPi: Host = {
   name: "oh-my-pi",
-  // It comes after pi and OpenClaw, which decline a file at the first mark of this fork.
-  readLines(file) {
-    if (isTitleLine(file.first)) return readTranscriptFile(file, TITLED);
-    return isHeader(file.first) ? readTranscriptFile(file, UNTITLED) : undefined;
+  // A file with no title line is handed over by pi or OpenClaw, at the first mark of this fork.
+  lines: {
+    opensWith: isTitleLine,
+    read: (file) => readTranscriptFile(file, isTitleLine(file.first) ? TITLED : UNTITLED),
   },
   defaultStores() {
     const flat = pathFromEnv("PI_CODING_AGENT_SESSION_DIR");

@@ -1,17 +1,23 @@
 // oh-my-pi keeps each response's raw items beside pi's blocks: a second copy to repair.
 
 import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../json/value.ts";
+import type { TextPolicy } from "../../model/content.ts";
 import { endpointOf } from "../../model/endpoint.ts";
-import { addQuirks, createItem } from "../../model/item.ts";
-import { isCall, isReasoning } from "../../model/item-types.ts";
-import { leaveOutUnpaired, numberResponses, pairCalls } from "../../model/pairing.ts";
+import { addFacts, createItem, isCall, isReasoning } from "../../model/item.ts";
+import { leaveOutUnpaired, numberResponses, pairCalls } from "../../protocols/pairing.ts";
+import { wireFields, withOptionalId } from "../../protocols/responses/read-item.ts";
 import { type Entry, type PiItem, piSource } from "../pi/entry.ts";
-import { wireFields, withOptionalId } from "../raw/wire-item.ts";
 
-function rawItems(values: unknown, pointer: string, entry: Entry, provider: string | undefined): PiItem[] {
+function rawItems(
+  values: unknown,
+  pointer: string,
+  entry: Entry,
+  provider: string | undefined,
+  mode: TextPolicy,
+): PiItem[] {
   const items = elementsOf(values).flatMap((value, index) => {
     if (!isObject(value)) return [];
-    const fields = wireFields(value, entry.ref, `${pointer}/${index}`, endpointOf(provider));
+    const fields = wireFields(value, entry.ref, `${pointer}/${index}`, endpointOf(provider), mode);
     return [createItem({ ...withOptionalId(fields), needsNoOutput: true }, piSource(entry, "raw"))];
   });
   numberResponses(items);
@@ -21,7 +27,7 @@ function rawItems(values: unknown, pointer: string, entry: Entry, provider: stri
 
 function isSameItem(block: PiItem, raw: PiItem): boolean {
   if (isCall(block) || isCall(raw)) return block.callId === raw.callId && (raw.id === undefined || block.id === raw.id);
-  return block.type === raw.type && block.id === raw.id;
+  return block.kind === raw.kind && block.id === raw.id;
 }
 
 /** A raw item that repeats a block becomes that block's copy, so that the two are judged once and edited alike. */
@@ -35,12 +41,12 @@ function merged(blocks: readonly PiItem[], raws: readonly PiItem[], replacesHist
     items.push(...upToTwin);
     if (twin) {
       twin.source.copies = [raw.pointer];
-      if (isReasoning(twin)) addQuirks(twin, { isIdOptional: true });
+      if (isReasoning(twin)) addFacts(twin, { isIdOptional: true });
       if (raw.ciphertext === "redacted") twin.ciphertext = "redacted";
       continue;
     }
     // What the blocks or earlier entries already stand for would count twice.
-    if (replacesHistory || (!isReasoning(raw) && blocks.some(({ type }) => type === raw.type)))
+    if (replacesHistory || (!isReasoning(raw) && blocks.some(({ kind }) => kind === raw.kind)))
       raw.exposure = "dormant";
     else if (isCall(raw)) raw.source.toolId = { callId: String(raw.callId), itemId: textOf(raw.id), holders: [raw] };
     items.push(raw);
@@ -48,10 +54,10 @@ function merged(blocks: readonly PiItem[], raws: readonly PiItem[], replacesHist
   return items.concat(left);
 }
 
-function readRemoteCompaction(entry: Entry, remote: JsonObject): void {
+function readRemoteCompaction(entry: Entry, remote: JsonObject, mode: TextPolicy): void {
   const pointer = "/preserveData/openaiRemoteCompaction";
   entry.compactedBy = textOf(remote.provider);
-  const items = rawItems(remote.replacementHistory, `${pointer}/replacementHistory`, entry, entry.compactedBy);
+  const items = rawItems(remote.replacementHistory, `${pointer}/replacementHistory`, entry, entry.compactedBy, mode);
   for (const item of items) {
     if (item.type !== "compaction") continue;
     item.idEdit = "remove";
@@ -62,9 +68,9 @@ function readRemoteCompaction(entry: Entry, remote: JsonObject): void {
   entry.items = entry.items.concat(items);
 }
 
-export function readRawItems(entry: Entry, value: JsonObject): void {
+export function readRawItems(entry: Entry, value: JsonObject, mode: TextPolicy): void {
   const remote = fieldsOf(value.preserveData).openaiRemoteCompaction;
-  if (entry.kind === "compaction" && isObject(remote)) readRemoteCompaction(entry, remote);
+  if (entry.kind === "compaction" && isObject(remote)) readRemoteCompaction(entry, remote, mode);
   const payload = fieldsOf(fieldsOf(value.message).providerPayload);
   if (payload.type !== "openaiResponsesHistory" || entry.isResponses === false) return;
   const raws = rawItems(
@@ -72,6 +78,7 @@ export function readRawItems(entry: Entry, value: JsonObject): void {
     "/message/providerPayload/items",
     entry,
     entry.model?.provider ?? textOf(payload.provider),
+    mode,
   );
   const isDelta = entry.kind === "assistant" && payload.dt === true;
   entry.items = merged(entry.kind === "assistant" ? entry.items : [], raws, !isDelta).concat(

@@ -2,8 +2,7 @@ import { randomBytes } from "node:crypto";
 import { StoreError } from "../../common/errors.ts";
 import { parseRecord } from "../../json/parse.ts";
 import { isObject } from "../../json/value.ts";
-import { hideByVersion, isOverlong } from "../../model/item.ts";
-import { isReasoning } from "../../model/item-types.ts";
+import { hideByVersion, isOverlong, isReasoning } from "../../model/item.ts";
 import { rowRef } from "../../storage/record.ts";
 import { readAll } from "../../storage/source.ts";
 import type { Database, Row } from "../../storage/sqlite/database.ts";
@@ -69,11 +68,11 @@ export const openclawDatabase: DatabaseReader = {
     database
       .all("SELECT DISTINCT CAST(session_id AS BLOB) AS id FROM transcript_events ORDER BY 1")
       .map(({ id }) => String(id)),
-  read(database, id, substitutes) {
+  read(database, id, mode, substitutes) {
     // Another schema version may lack the columns for compression.
     const present = database.columnsOf(EVENTS.name);
     const columns = Object.fromEntries(Object.entries(EVENTS.columns).filter(([name]) => present.includes(name)));
-    const transcript = new Transcript(DIALECT);
+    const transcript = new Transcript(DIALECT, mode);
     for (const row of database.all(
       `SELECT seq, ${selectList({ ...EVENTS, columns })} FROM transcript_events WHERE session_id = ? ORDER BY seq`,
       id,

@@ -1,24 +1,24 @@
 import fs from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import type { Host, LinesFile, StoredSession } from "../host.ts";
+import type { Host, LinesFile } from "../host.ts";
 import { holdsAny, namesIn, pathFromEnv } from "../locations.ts";
 import type { Dialect } from "../pi/dialect.ts";
 import { isHeader, marksOhMyPi, marksOpenClaw } from "../pi/marks.ts";
 import { readTranscriptFile } from "../pi/read-file.ts";
+import type { Reading } from "../session.ts";
 import { openclawDatabase } from "./database.ts";
 import { databaseLockHolder, gatewayReminder, sessionLockHolder } from "./live.ts";
 
 const DATABASE_NAME = "openclaw-agent.sqlite";
 const STATE_FOLDER = /^\.(openclaw(-.+)?|clawdbot)$/;
 
-function readLines(file: LinesFile): StoredSession | undefined {
-  if (!isHeader(file.first)) return undefined;
+function readLines(file: LinesFile): Reading {
   // OpenClaw drops orphans by itself. A file that merely lies in its folder may yet be opened by pi, which does not.
   let isMarked = false;
   const dialect: Dialect = {
     fallbackClashes: "texts-and-thinking",
-    disowns: marksOhMyPi,
+    disowns: (value) => (marksOhMyPi(value) ? "oh-my-pi" : undefined),
     extend: (_, value) => {
       isMarked ||= marksOpenClaw(value);
     },
@@ -41,7 +41,7 @@ function stateFolders(): string[] {
 export const openclaw: Host = {
   name: "openclaw",
   // It comes after pi, which declines a file in OpenClaw's folders or with OpenClaw's mark.
-  readLines,
+  lines: { opensWith: isHeader, read: readLines },
   defaultStores: () => stateFolders().map((state) => join(state, "agents")),
   sessionEntries(folder, names) {
     const isAgentFolder = (path: string): boolean => basename(dirname(path)) === "agents";

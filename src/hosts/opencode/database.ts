@@ -56,9 +56,12 @@ export const opencodeDatabase: DatabaseReader = {
     ["session", "message"].every((table) => database.columnsOf(table).includes("id")),
   sessionIds: (database) =>
     database.all("SELECT CAST(id AS BLOB) AS key FROM session ORDER BY id").map(({ key }) => String(key)),
-  read(database, id, substitutes) {
+  read(database, id, mode, substitutes) {
     const [row] = database.all("SELECT CAST(version AS BLOB) AS version FROM session WHERE id = ?", id);
-    const session = toSession({ id, version: String(row?.version), messages: messagesOf(database, id, substitutes) });
+    const session = toSession(
+      { id, version: String(row?.version), messages: messagesOf(database, id, substitutes) },
+      mode,
+    );
     if (usesNewerEngine(database, id))
       session.unchecked?.push("it has turns in session_message, whose format is unsupported");
     return session;

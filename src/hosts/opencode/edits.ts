@@ -1,7 +1,7 @@
 import type { JsonEdit } from "../../json/edit.ts";
 import type { Change } from "../../model/change.ts";
+import { idEdits } from "../../protocols/responses/edits.ts";
 import type { RecordEdit } from "../../storage/record.ts";
-import { idEdits } from "../raw/wire-item.ts";
 import type { PartItem } from "./part-items.ts";
 
 export function partEdits(changes: readonly Change<PartItem>[]): RecordEdit[] {

@@ -10,10 +10,15 @@ function sessionIdOf(info: JsonObject): string | undefined {
   return /^ses_[\w-]+$/.exec(textOf(info.id) ?? "")?.[0];
 }
 
-export function exportedConversation({ value, ref: record }: JsonDocument): Conversation | undefined {
+export const isExport = (value: unknown): boolean =>
+  sessionIdOf(fieldsOf(fieldsOf(value).info)) !== undefined && Array.isArray(fieldsOf(value).messages);
+
+export const isSessionFile = (value: unknown, path: string): boolean =>
+  sessionIdOf(fieldsOf(value)) !== undefined && basename(dirname(dirname(resolve(path)))) === "session";
+
+export function exportedConversation({ value, ref: record }: JsonDocument): Conversation {
   const { info, messages } = fieldsOf(value);
-  const id = sessionIdOf(fieldsOf(info));
-  if (id === undefined || !Array.isArray(messages)) return undefined;
+  const id = sessionIdOf(fieldsOf(info)) ?? "";
   const toMessage = (message: JsonObject, index: number): Message => ({
     id: String(fieldsOf(message.info).id),
     info: fieldsOf(message.info),
@@ -24,7 +29,7 @@ export function exportedConversation({ value, ref: record }: JsonDocument): Conv
       pointer: `/messages/${index}/parts/${at}`,
     })),
   });
-  return { id, version: textOf(fieldsOf(info).version), messages: messages.map(fieldsOf).map(toMessage) };
+  return { id, version: textOf(fieldsOf(info).version), messages: elementsOf(messages).map(fieldsOf).map(toMessage) };
 }
 
 function* documentsIn(
@@ -40,9 +45,8 @@ function* documentsIn(
 }
 
 /** Takes `storage/session/<project>/<session>.json`, and reads its messages and parts from the folders beside. */
-export function storedConversation({ value, ref }: JsonDocument, files: SessionFiles): Conversation | undefined {
-  const id = sessionIdOf(fieldsOf(value));
-  if (id === undefined || basename(dirname(dirname(resolve(ref.path)))) !== "session") return undefined;
+export function storedConversation({ value, ref }: JsonDocument, files: SessionFiles): Conversation {
+  const id = sessionIdOf(fieldsOf(value)) ?? "";
   const storage = join(ref.path, "../../..");
   function* messages(sessionId: string): Generator<Message> {
     for (const message of documentsIn(join(storage, "message", sessionId), files)) {

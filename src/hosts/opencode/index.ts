@@ -2,7 +2,7 @@ import { basename, join, resolve } from "node:path";
 import type { Host } from "../host.ts";
 import { holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
 import { opencodeDatabase } from "./database.ts";
-import { exportedConversation, storedConversation } from "./files.ts";
+import { exportedConversation, isExport, isSessionFile, storedConversation } from "./files.ts";
 import { toSession } from "./replay.ts";
 
 const DATABASE_NAME = /^opencode(-.+)?\.db$/;
@@ -15,9 +15,9 @@ function storesAmong(names: Iterable<string>): string[] {
 
 export const opencode: Host = {
   name: "opencode",
-  readDocument(document, files) {
-    const conversation = storedConversation(document, files);
-    return conversation && toSession(conversation);
+  document: {
+    holds: isSessionFile,
+    read: (document, { files, mode }) => toSession(storedConversation(document, files), mode),
   },
   defaultStores() {
     // The same folder on every system.
@@ -37,10 +37,7 @@ export const opencode: Host = {
 
 export const opencodeExport: Host = {
   name: "opencode-export",
-  readDocument(document) {
-    const conversation = exportedConversation(document);
-    return conversation && toSession(conversation);
-  },
+  document: { holds: isExport, read: (document, { mode }) => toSession(exportedConversation(document), mode) },
   reminder: () => "opencode import keeps rows that already exist: to cure the session itself, repair opencode.db.",
 };
 

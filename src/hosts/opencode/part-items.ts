@@ -1,9 +1,10 @@
 import { fieldsOf, isObject, textOf } from "../../json/value.ts";
-import { judgeCiphertext } from "../../model/ciphertext.ts";
+import type { TextPolicy } from "../../model/content.ts";
+import { setToolName } from "../../model/content.ts";
 import { endpointOf } from "../../model/endpoint.ts";
 import { createItem, type ItemFields } from "../../model/item.ts";
-import type { Sourced } from "../host.ts";
-import { nameQuirks } from "../raw/wire-item.ts";
+import { judgeCiphertext } from "../../protocols/responses/ciphertext.ts";
+import type { Sourced } from "../session.ts";
 import type { UnknownShapes } from "../unknown-shapes.ts";
 import type { Message, Part } from "./conversation.ts";
 
@@ -50,9 +51,12 @@ function isResponsesTurn({ info, parts }: Message): boolean {
   return wasRepaired || endpoint === "openai" || (endpoint === "copilot" && /^gpt-[5-9](?!-mini)|codex/.test(model));
 }
 
-export function assistantItems(message: Message, unknown: UnknownShapes): PartItem[] {
+export function assistantItems(message: Message, unknown: UnknownShapes, mode: TextPolicy): PartItem[] {
   const provider = textOf(message.info.providerID) ?? "";
-  const shared = { endpoint: endpointOf(provider), isForeign: !isResponsesTurn(message) };
+  const shared = {
+    endpoint: endpointOf(provider),
+    protocol: isResponsesTurn(message) ? "responses" : "unknown",
+  } as const;
   const items: PartItem[] = [];
   let outputs: PartItem[] = [];
   for (const part of message.parts) {
@@ -63,7 +67,7 @@ export function assistantItems(message: Message, unknown: UnknownShapes): PartIt
     // A hashed ID could become a reference to nothing, so IDs are only ever removed.
     const fields: ItemFields = {
       ...shared,
-      type: "message",
+      kind: "text",
       place: record,
       pointer,
       isModelOutput: true,
@@ -74,21 +78,22 @@ export function assistantItems(message: Message, unknown: UnknownShapes): PartIt
     if (value.type === "text") items.push(createItem(fields, source));
     else if (value.type === "tool") {
       const pair = { ...fields, callId: value.callID, callIdKey: "callID" };
-      const call = createItem({ ...pair, type: "function_call", quirks: nameQuirks(value.tool) }, source);
-      const output = { ...pair, type: "function_call_output", id: undefined, isModelOutput: false, answers: call };
+      const call = createItem({ ...pair, kind: "call" }, source);
+      setToolName(call, value.tool, mode);
+      const output: ItemFields = { ...pair, kind: "output", id: undefined, isModelOutput: false, answers: call };
       items.push(call);
       outputs.push(createItem(output, { ...source, parts: [] }));
     } else if (value.type === "reasoning") {
       if ((id === undefined || id === null) && !ciphertext) continue;
       const judged = judgeCiphertext(ciphertext);
       const same = items.find(
-        (item) => item.type === "reasoning" && item.id === id && item.source.namespace === source.namespace,
+        (item) => item.kind === "reasoning" && item.id === id && item.source.namespace === source.namespace,
       );
       same?.source.parts.push({ record, pointer });
       if (!same)
         items.push(
           createItem(
-            { ...fields, type: "reasoning", idEdit: "none", quirks: { isIdOptional: true }, ciphertext: judged },
+            { ...fields, kind: "reasoning", idEdit: "none", facts: { isIdOptional: true }, ciphertext: judged },
             source,
           ),
         );

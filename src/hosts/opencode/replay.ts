@@ -1,8 +1,10 @@
 import { fieldsOf, textOf } from "../../json/value.ts";
-import { createItem, hasId, isOverlong, numbered } from "../../model/item.ts";
-import { isReasoning } from "../../model/item-types.ts";
-import { numberResponses } from "../../model/pairing.ts";
-import { type RecordedError, type StoredSession, storedReplay } from "../host.ts";
+import type { TextPolicy } from "../../model/content.ts";
+import { createItem, hasId, isOverlong, isReasoning, numbered } from "../../model/item.ts";
+import { numberResponses } from "../../protocols/pairing.ts";
+import type { RecordRef } from "../../storage/record.ts";
+import type { StoredSession } from "../session.ts";
+import { storedReplay } from "../session.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
 import type { Conversation, Message } from "./conversation.ts";
 import { partEdits } from "./edits.ts";
@@ -21,7 +23,7 @@ function isSkipped({ info, parts }: Message): boolean {
   return !(fieldsOf(info.error).name === "MessageAbortedError" && hasContent);
 }
 
-function errorOf({ info, record }: Message): RecordedError | undefined {
+function errorOf({ info, record }: Message): { text: string; place: RecordRef } | undefined {
   const { message, responseBody } = fieldsOf(fieldsOf(info.error).data);
   return info.error ? { text: `${textOf(responseBody) ?? ""} ${textOf(message) ?? ""}`, place: record } : undefined;
 }
@@ -35,13 +37,13 @@ function setExposure(item: PartItem, isOld: boolean, isTakenOver: boolean): void
   if (isCopilot && !isBadId) item.exposure = item.exposure === "sent" ? "withheld" : "absent";
 }
 
-export function toSession({ id, version, messages }: Conversation): StoredSession {
+export function toSession({ id, version, messages }: Conversation, mode: TextPolicy): StoredSession {
   const unknown = new UnknownShapes();
   const items: PartItem[] = [];
   const firstItemOf = new Map<unknown, number>();
   const tailOfCompaction = new Map<unknown, unknown>();
   let replayStart = 0;
-  let lastError: RecordedError | undefined;
+  let lastError: { text: string; place: RecordRef } | undefined;
   for (const message of messages) {
     const { info, parts, record } = message;
     firstItemOf.set(message.id, items.length);
@@ -49,10 +51,10 @@ export function toSession({ id, version, messages }: Conversation): StoredSessio
       const compaction = parts.find(({ value }) => value.type === "compaction");
       if (compaction) tailOfCompaction.set(message.id, compaction.value.tail_start_id);
       const source: PartSource = { parts: [], namespace: undefined, provider: "" };
-      items.push(createItem({ type: "message", place: record, pointer: "", endpoint: "other" }, source));
+      items.push(createItem({ kind: "prompt", place: record, pointer: "", endpoint: "other" }, source));
       continue;
     }
-    const own = assistantItems(message, unknown);
+    const own = assistantItems(message, unknown, mode);
     numberResponses(own, items.length);
     if (isSkipped(message)) for (const item of own) item.exposure = "dormant";
     for (const item of own) items.push(item);
@@ -73,8 +75,31 @@ export function toSession({ id, version, messages }: Conversation): StoredSessio
   );
   return {
     id,
-    replays: [storedReplay({ items, followerIds: "remove", orphanRepair: "none", leadingItems: 1 }, partEdits)],
-    lastError,
+    replays: [
+      storedReplay(
+        {
+          items,
+          turns: lastError && [
+            {
+              outcome: "error",
+              error: lastError,
+              place: lastError.place,
+              protocol: "responses",
+              provider: undefined,
+              inputEnd: undefined,
+              stamp: "",
+            },
+          ],
+          protocol: items.findLast(({ isModelOutput }) => isModelOutput)?.protocol ?? "responses",
+          changes: ["drop", "set-id"],
+          allows: ({ item, drop }) => !drop || isReasoning(item),
+          followerIds: "remove",
+          orphanRepair: "none",
+          leadingItems: 1,
+        },
+        partEdits,
+      ),
+    ],
     unchecked: unknown.notes,
     advice: sendsLongIds ? "Upgrading opencode to 1.17.18 or later also cures overlong item IDs." : undefined,
   };

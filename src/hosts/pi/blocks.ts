@@ -1,10 +1,13 @@
 // The content blocks of an assistant message, as replay items.
 
 import { elementsOf, fieldsOf, isObject, type JsonObject, parseJson, textOf } from "../../json/value.ts";
-import { judgeCiphertext } from "../../model/ciphertext.ts";
+import type { TextPolicy } from "../../model/content.ts";
+import { setToolName } from "../../model/content.ts";
 import { endpointOf } from "../../model/endpoint.ts";
-import { addQuirks, createItem } from "../../model/item.ts";
-import { holdsPlainReasoning, nameQuirks } from "../raw/wire-item.ts";
+import type { ItemFields } from "../../model/item.ts";
+import { addFacts, createItem } from "../../model/item.ts";
+import { judgeCiphertext } from "../../protocols/responses/ciphertext.ts";
+import { holdsPlainReasoning } from "../../protocols/responses/read-item.ts";
 import type { UnknownShapes } from "../unknown-shapes.ts";
 import { type Entry, type PiItem, type PiSource, piSource, splitToolId } from "./entry.ts";
 
@@ -14,6 +17,7 @@ export interface BlockContext {
   message: Entry;
   separator: RegExp;
   unknown: UnknownShapes;
+  mode: TextPolicy;
 }
 
 /** Shared by all messages, since a long session would otherwise hold each of them many thousand times. */
@@ -25,17 +29,17 @@ export function blockPointer({ kind }: Entry, index: number): string {
     : (MESSAGE_POINTERS[index] ?? `/message/content/${index}`);
 }
 
-export function blockItems(content: unknown, { entry, message, separator, unknown }: BlockContext): PiItem[] {
+export function blockItems(content: unknown, { entry, message, separator, unknown, mode }: BlockContext): PiItem[] {
   const endpoint = endpointOf(message.model?.provider);
-  const isForeign = !message.isResponses;
+  const protocol = message.isResponses ? "responses" : "unknown";
   const items: PiItem[] = [];
   function add(index: number, form: PiSource["form"]): PiItem {
-    const fields = {
-      type: "message",
+    const fields: ItemFields = {
+      kind: "text",
       place: entry.ref,
       pointer: blockPointer(entry, index),
       endpoint,
-      isForeign,
+      protocol,
       isModelOutput: true,
     };
     const item = createItem(fields, piSource(entry, form));
@@ -45,12 +49,12 @@ export function blockItems(content: unknown, { entry, message, separator, unknow
   elementsOf(content).forEach((element, index) => {
     const block = fieldsOf(element);
     if (block.type === "text") readText(add(index, "bare-text"), block);
-    else if (block.type === "toolCall") readCall(add(index, "tool-call"), block, separator);
-    else if (isForeign) return;
+    else if (block.type === "toolCall") readCall(add(index, "tool-call"), block, separator, mode);
+    else if (!message.isResponses) return;
     else if (block.type !== "thinking") {
       unknown.add(block, entry.ref);
       // It is not judged, but a newer host may send it as the follower of the reasoning before it.
-      Object.assign(add(index, "plain"), { type: "unknown", isForeign: true });
+      Object.assign(add(index, "plain"), { kind: "unknown" });
     } else {
       if (block.thinkingSignature) readReasoning(add(index, "thinking"), block);
       if (!block.redacted && /\S/.test(textOf(block.thinking) ?? ""))
@@ -63,16 +67,16 @@ export function blockItems(content: unknown, { entry, message, separator, unknow
 
 function readReasoning(item: PiItem, block: JsonObject): void {
   const signature = parseJson(textOf(block.thinkingSignature) ?? "");
-  item.type = "reasoning";
+  item.kind = "reasoning";
   item.idKey = "thinkingSignature";
   item.ciphertext = isObject(signature) ? judgeCiphertext(signature.encrypted_content) : "unreadable";
   item.id = fieldsOf(signature).id;
-  if (holdsPlainReasoning(fieldsOf(signature))) addQuirks(item, { hasPlainReasoning: true });
+  if (holdsPlainReasoning(fieldsOf(signature))) addFacts(item, { hasPlainReasoning: true });
 }
 
 /** The signature always stays, because it holds the phase and keeps two texts from getting one made-up ID. */
 function readText(item: PiItem, block: JsonObject): void {
-  const signature = item.isForeign ? undefined : textOf(block.textSignature);
+  const signature = item.protocol === "responses" ? textOf(block.textSignature) : undefined;
   const parsed = fieldsOf(signature?.startsWith("{") ? parseJson(signature) : undefined);
   const isStructured = parsed.v === 1 && typeof parsed.id === "string";
   // Anything else is read as a bare ID.
@@ -82,15 +86,16 @@ function readText(item: PiItem, block: JsonObject): void {
   if (isStructured) item.source.form = "text";
 }
 
-function readCall(item: PiItem, block: JsonObject, separator: RegExp): void {
+function readCall(item: PiItem, block: JsonObject, separator: RegExp, mode: TextPolicy): void {
   const { callId, itemId } = splitToolId(textOf(block.id) ?? "", separator);
-  item.type = itemId?.startsWith("ctc_") ? "custom_tool_call" : "function_call";
+  item.kind = "call";
+  if (itemId?.startsWith("ctc_")) item.type = "custom_tool_call";
   item.id = itemId;
   item.idEdit = "either";
   item.callId = callId;
   item.callIdKey = "id";
   // Every one of these hosts makes up a missing result.
   item.needsNoOutput = true;
-  item.quirks = nameQuirks(block.name) ?? item.quirks;
+  setToolName(item, block.name, mode);
   item.source.toolId = { callId, itemId, holders: [item] };
 }

@@ -3,8 +3,8 @@
 import { type JsonEdit, setOrRemove } from "../../json/edit.ts";
 import type { Change } from "../../model/change.ts";
 import { fieldPointer, memberPointer } from "../../model/pointers.ts";
+import { idEdits } from "../../protocols/responses/edits.ts";
 import type { RecordEdit } from "../../storage/record.ts";
-import { idEdits } from "../raw/wire-item.ts";
 import { joinToolId, type PiItem, type ToolId } from "./entry.ts";
 
 /** Turns a result into a custom entry, which keeps its text and its place in the tree but is not sent. */
@@ -36,7 +36,7 @@ export function* entryEdits(changes: readonly Change<PiItem>[]): Generator<Recor
     const isUnchanged = value === joinToolId(toolId);
     for (const item of toolId.holders) {
       if (item.source.form === "raw") yield inEntry(item, idEdits({ item, ...change }));
-      else if (!isUnchanged || item.quirks.isMislinked)
+      else if (!isUnchanged || item.facts.isMislinked)
         yield inEntry(item, [setOrRemove(fieldPointer(item, "callId"), value)].concat(copyEdits(item, change)));
     }
   }

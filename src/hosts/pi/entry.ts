@@ -1,5 +1,5 @@
 import type { RecordRef } from "../../storage/record.ts";
-import type { Sourced } from "../host.ts";
+import type { Sourced } from "../session.ts";
 
 /** A stored `<call_id>|<item id>`. Hosts pair on the whole string, so every holder of it changes together. */
 export interface ToolId {

@@ -1,5 +1,5 @@
 // Older hosts send every text that has no usable signature as `msg_<index of its message>`.
-import { addQuirks, createItem } from "../../model/item.ts";
+import { addFacts, createItem } from "../../model/item.ts";
 import { blockPointer } from "./blocks.ts";
 import type { Dialect } from "./dialect.ts";
 import { type Entry, type Model, piSource } from "./entry.ts";
@@ -12,12 +12,14 @@ export function markFallbackClashes(replayed: readonly Entry[], dialect: Dialect
     const texts = entry.items.filter(({ source }) => source.form === "text" || source.form === "bare-text");
     if (message.model?.provider === modelInUse?.provider && message.model?.name === modelInUse?.name) {
       for (const text of texts.filter(({ id }) => id === undefined).slice(1))
-        addQuirks(text, { sharesFallbackId: "always" });
+        addFacts(text, { sharesFallbackId: "always" });
     } else if (dialect.fallbackClashes === "texts-and-thinking") {
       // Another model gets the thinking as one more unsigned text.
       for (const index of entry.thinkingBlocks?.slice(texts.length > 0 ? 0 : 1) ?? []) {
         const fields = {
-          type: "message",
+          kind: "text",
+          protocol: "responses",
+          isModelOutput: false,
           place: entry.ref,
           pointer: blockPointer(entry, index),
           endpoint: "other",
@@ -25,7 +27,7 @@ export function markFallbackClashes(replayed: readonly Entry[], dialect: Dialect
         } as const;
         entry.items = entry.items.concat(
           createItem(
-            { ...fields, quirks: { sharesFallbackId: "after-model-switch" } },
+            { ...fields, facts: { sharesFallbackId: "after-model-switch" } },
             piSource(entry, "thinking-as-text"),
           ),
         );

@@ -7,14 +7,16 @@ import { belongsToOpenClaw, isHeader, marksOhMyPi, marksOpenClaw } from "./marks
 import { readTranscriptFile } from "./read-file.ts";
 
 const PI: Dialect = {
-  disowns: (value) => marksOhMyPi(value) || marksOpenClaw(value),
+  disowns: (value) => (marksOhMyPi(value) ? "oh-my-pi" : marksOpenClaw(value) ? "openclaw" : undefined),
   fallbackClashes: "texts-and-thinking",
 };
 
 export const pi: Host = {
   name: "pi",
-  readLines: (file) =>
-    isHeader(file.first) && !belongsToOpenClaw(file.path) ? readTranscriptFile(file, PI) : undefined,
+  lines: {
+    opensWith: (first, path) => isHeader(first) && !belongsToOpenClaw(path),
+    read: (file) => readTranscriptFile(file, PI),
+  },
   defaultStores() {
     const agent = pathFromEnv("PI_CODING_AGENT_DIR") ?? inHome(".pi", "agent");
     const configured = textOf(fieldsInFile(join(agent, "settings.json")).sessionDir);

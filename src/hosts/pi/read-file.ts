@@ -1,28 +1,26 @@
 import { StoreError } from "../../common/errors.ts";
-import { skimmerOf } from "../../json/skim.ts";
 import { textOf } from "../../json/value.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
 import type { Damage } from "../../storage/salvage.ts";
-import type { LinesFile, StoredSession } from "../host.ts";
+import type { LinesFile } from "../host.ts";
+import type { Reading } from "../session.ts";
 import type { Dialect } from "./dialect.ts";
 import { isHeader } from "./marks.ts";
 import { pathToLeaf, toSession } from "./replay.ts";
 import { Transcript } from "./transcript.ts";
 
-/** No rule reads text, and ciphertext is judged by its two ends and by what in it is not ASCII. */
-const skim = skimmerOf("text", "encrypted_content");
-
 /** `dialectAfter` can refine the dialect by what the file turned out to hold. */
 export function readTranscriptFile(
-  { path, files }: LinesFile,
+  { path, files, mode }: LinesFile,
   dialect: Dialect,
   dialectAfter = (): Dialect => dialect,
-): StoredSession | undefined {
+): Reading {
   const damages: Damage[] = [];
-  const transcript = new Transcript(dialect);
+  const transcript = new Transcript(dialect, mode);
   let id: string | undefined;
-  for (const { value, ref } of recordsOf(path, files.content(path), damages, skim)) {
-    if (dialect.disowns?.(value)) return undefined;
+  for (const { value, ref } of recordsOf(path, files.content(path), damages, mode.parse)) {
+    const belongsTo = dialect.disowns?.(value);
+    if (belongsTo) return { belongsTo };
     if (isHeader(value)) id ??= textOf(value.id);
     transcript.add(value, ref);
   }

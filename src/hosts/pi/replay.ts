@@ -1,6 +1,8 @@
+import type { Change } from "../../model/change.ts";
 import { numbered, type ReplayItem } from "../../model/item.ts";
-import { leaveOutUnpaired } from "../../model/pairing.ts";
-import { type StoredSession, storedReplay } from "../host.ts";
+import { leaveOutUnpaired } from "../../protocols/pairing.ts";
+import type { StoredSession } from "../session.ts";
+import { storedReplay } from "../session.ts";
 import type { Dialect } from "./dialect.ts";
 import { entryEdits } from "./edits.ts";
 import type { Entry, Model, PiItem } from "./entry.ts";
@@ -76,16 +78,37 @@ export function toSession(id: string, transcript: Transcript, path: Entry[], dia
 
   const replay = {
     items: numbered(items),
+    protocol: !lastTurn || lastTurn.isResponses ? "responses" : "unknown",
+    changes: ["drop", "set-id"],
+    allows: ({ item, drop }: Change) => !drop || item.kind !== "call",
     followerIds: "rewrite",
     orphanRepair: "keep",
     leadingItems: 1,
     saltOf,
   } as const;
   const errorText = lastTurn?.isResponses && lastTurn.errorText;
+  const lastError = errorText ? { text: errorText, place: lastTurn.ref } : undefined;
   return {
     id,
-    replays: [storedReplay(replay, entryEdits)],
-    lastError: errorText ? { text: errorText, place: lastTurn.ref } : undefined,
+    replays: [
+      storedReplay(
+        {
+          ...replay,
+          turns: lastError && [
+            {
+              outcome: "error",
+              error: lastError,
+              place: lastError.place,
+              protocol: "responses",
+              provider: undefined,
+              inputEnd: undefined,
+              stamp: "",
+            },
+          ],
+        },
+        entryEdits,
+      ),
+    ],
     unchecked: transcript.unknown.notes,
   };
 }

@@ -1,7 +1,7 @@
 // Results are linked as they are read, along their own branch, so that a repair reaches every branch.
 
 import { endpointOf } from "../../model/endpoint.ts";
-import { addQuirks, createItem } from "../../model/item.ts";
+import { addFacts, createItem } from "../../model/item.ts";
 import { type Entry, type PiItem, piSource, splitToolId } from "./entry.ts";
 
 function hasResultOnBranch(call: PiItem, below: Entry): boolean {
@@ -26,12 +26,13 @@ export function linkResult(entry: Entry, stored: string, separator: RegExp, fall
   const turn = entry.lastAssistant ?? fallback;
   const item = createItem(
     {
-      type: call?.type === "custom_tool_call" ? "custom_tool_call_output" : "function_call_output",
+      kind: "output",
+      type: call?.type && `${call.type}_output`,
       place: entry.ref,
       pointer: "/message",
       endpoint: call?.endpoint ?? endpointOf(turn?.model?.provider),
       // With no assistant message yet, only a Responses call has both halves.
-      isForeign: turn ? !turn.isResponses : itemId === undefined,
+      protocol: (turn ? turn.isResponses : itemId !== undefined) ? "responses" : "unknown",
       // The call's string, so that the result's long one can be freed.
       callId: call?.callId ?? callId,
       callIdKey: "toolCallId",
@@ -40,7 +41,7 @@ export function linkResult(entry: Entry, stored: string, separator: RegExp, fall
     piSource(entry, "tool-result"),
   );
   if (call && call.source.toolId?.itemId !== itemId && call.source.form !== "raw")
-    addQuirks(item, { isMislinked: true });
+    addFacts(item, { isMislinked: true });
   item.source.toolId = call?.source.toolId ?? { callId, itemId, holders: [] };
   // Unlike push, concat leaves no spare capacity, which adds up over a long session.
   item.source.toolId.holders = item.source.toolId.holders.concat([item]);

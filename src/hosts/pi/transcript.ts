@@ -1,4 +1,5 @@
 import { fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
+import type { TextPolicy } from "../../model/content.ts";
 import { createItem } from "../../model/item.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
@@ -29,7 +30,10 @@ export class Transcript {
   readonly #separator: RegExp;
   #latestAssistant: Entry | undefined;
 
-  constructor(dialect: Dialect) {
+  readonly mode: TextPolicy;
+
+  constructor(dialect: Dialect, mode: TextPolicy) {
+    this.mode = mode;
     this.#dialect = dialect;
     this.#separator = dialect.separator ?? /\|/;
   }
@@ -43,7 +47,7 @@ export class Transcript {
     const entry: Entry = { ref, id, parent, kind: "other", items: NO_ITEMS, isReplayed: false, lastAssistant };
     if (!parent && typeof value.parentId === "string" && this.#latestAssistant) entry.hasLostParent = true;
     this.#read(entry, value);
-    this.#dialect.extend?.(entry, value);
+    this.#dialect.extend?.(entry, value, this.mode);
     this.#byId.set(id, entry);
     this.entries.push(entry);
     this.leaf = value.type === "leaf" ? this.#entry(value.targetId) : entry;
@@ -121,12 +125,12 @@ export class Transcript {
       target,
     );
     // A plain string has nowhere to keep a signature.
-    if (typeof content === "string") for (const item of entry.items) item.isForeign = true;
+    if (typeof content === "string") for (const item of entry.items) item.protocol = "unknown";
     shareToolIds(target, entry);
   }
 
   #blocks(content: unknown, entry: Entry, message: Entry): PiItem[] {
-    return blockItems(content, { entry, message, separator: this.#separator, unknown: this.unknown });
+    return blockItems(content, { entry, message, separator: this.#separator, unknown: this.unknown, mode: this.mode });
   }
 }
 
@@ -136,5 +140,5 @@ function takesResults({ kind, isLocal, items }: Entry): boolean {
 }
 
 function plainItem(entry: Entry, pointer: string): PiItem {
-  return createItem({ type: "message", place: entry.ref, pointer, endpoint: "other" }, piSource(entry, "plain"));
+  return createItem({ kind: "prompt", place: entry.ref, pointer }, piSource(entry, "plain"));
 }

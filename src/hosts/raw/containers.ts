@@ -1,8 +1,9 @@
 import { elementsOf, fieldsOf, type JsonObject } from "../../json/value.ts";
-import type { ReplayTraits } from "../../model/item.ts";
-import { isCall, isOutput } from "../../model/item-types.ts";
+import type { TextPolicy } from "../../model/content.ts";
+import { isCall, isOutput } from "../../model/item.ts";
+import type { ReplayTraits } from "../../model/replay.ts";
 import type { RecordRef } from "../../storage/record.ts";
-import type { StoredReplay } from "../host.ts";
+import type { StoredReplay } from "../session.ts";
 import { type ListItem, listItems, listReplay } from "./item-list.ts";
 import { isItemList, isRequest } from "./recognise.ts";
 
@@ -11,17 +12,21 @@ export function requestTraits(body: JsonObject): Partial<ReplayTraits> {
 }
 
 /** The item list in a request, a response, a page of items or a line of a request log. */
-export function containedReplay(value: JsonObject, record: RecordRef): StoredReplay | undefined {
+export function containedReplay(value: JsonObject, record: RecordRef, mode: TextPolicy): StoredReplay | undefined {
   for (const [body, pointer] of [
     [value, "/input"],
     [fieldsOf(value.body), "/body/input"],
   ] as const) {
-    if (isRequest(body)) return listReplay(listItems(elementsOf(body.input), record, pointer), requestTraits(body));
+    if (isRequest(body))
+      return listReplay(listItems(elementsOf(body.input), record, pointer, mode), requestTraits(body));
   }
   if ((value.object === "response" || value.object === "response.compaction") && Array.isArray(value.output))
-    return listReplay(listItems(value.output, record, "/output"), { isFragment: true });
+    return listReplay(listItems(value.output, record, "/output", mode), { isFragment: true });
   if (value.object === "list" && isItemList(value.data))
-    return listReplay(oldestFirst(listItems(value.data, record, "/data")), { isFragment: true });
+    return listReplay(oldestFirst(listItems(value.data, record, "/data", mode)), {
+      isFragment: true,
+      mayEndInMidResponse: true,
+    });
   return undefined;
 }
 
@@ -32,7 +37,7 @@ function oldestFirst(items: ListItem[]): ListItem[] {
   );
   const isAscending = output
     ? items.find(({ callId }) => callId === output.callId) !== output
-    : items.at(-1)?.type !== "reasoning" &&
-      (items[0]?.type === "reasoning" || (!items[0]?.isModelOutput && items.at(-1)?.isModelOutput));
+    : items.at(-1)?.kind !== "reasoning" &&
+      (items[0]?.kind === "reasoning" || (!items[0]?.isModelOutput && items.at(-1)?.isModelOutput));
   return isAscending ? items : items.reverse();
 }

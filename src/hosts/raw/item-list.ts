@@ -3,12 +3,16 @@
 import type { JsonEdit } from "../../json/edit.ts";
 import { fieldsOf, isObject, type JsonObject } from "../../json/value.ts";
 import { type Change, UNKNOWN_RESULT } from "../../model/change.ts";
-import { addQuirks, createItem, type ItemFields, numbered, type ReplayTraits } from "../../model/item.ts";
-import { typeInfo } from "../../model/item-types.ts";
-import { numberResponses, pairCalls } from "../../model/pairing.ts";
+import type { TextPolicy } from "../../model/content.ts";
+import { digestOf } from "../../model/content.ts";
+import { addFacts, createItem, type ItemFields, numbered } from "../../model/item.ts";
+import type { ReplayTraits } from "../../model/replay.ts";
+import { numberResponses, pairCalls } from "../../protocols/pairing.ts";
+import { contentEdits, idEdits } from "../../protocols/responses/edits.ts";
+import { wireFields } from "../../protocols/responses/read-item.ts";
 import type { RecordEdit, RecordRef } from "../../storage/record.ts";
-import { type Sourced, type StoredReplay, storedReplay } from "../host.ts";
-import { callDigest, idEdits, wireFields } from "./wire-item.ts";
+import type { Sourced, StoredReplay } from "../session.ts";
+import { storedReplay } from "../session.ts";
 
 export interface ListSource {
   record: RecordRef;
@@ -23,19 +27,26 @@ export type ListItem = Sourced<ListSource>;
 /** Raw items name no provider, and are judged as Copilot's. */
 export const RAW_ENDPOINT = "copilot";
 
-export function listItem(value: JsonObject, record: RecordRef, pointer: string): ListItem {
-  const fields: ItemFields = wireFields(value, record, pointer, RAW_ENDPOINT);
+export function listItem(value: JsonObject, record: RecordRef, pointer: string, policy: TextPolicy): ListItem {
+  const fields: ItemFields = wireFields(value, record, pointer, RAW_ENDPOINT, policy);
   const source: ListSource = { record };
   const callerId = fieldsOf(value.caller).caller_id;
   if (callerId !== undefined) source.callReferences = [{ pointer: "/caller/caller_id", callId: callerId }];
   if (fields.type === "local_shell_call_output")
     source.callReferences = [...(source.callReferences ?? []), { pointer: "/id", callId: value.id }];
-  if (typeInfo(fields.type).call) addQuirks(fields, { callDigest: callDigest(value) });
+  if (fields.kind === "call") addFacts(fields, { digest: digestOf(value) });
   return createItem(fields, source);
 }
 
-export function listItems(values: readonly unknown[], record: RecordRef, pointer: string): ListItem[] {
-  return values.flatMap((value, index) => (isObject(value) ? [listItem(value, record, `${pointer}/${index}`)] : []));
+export function listItems(
+  values: readonly unknown[],
+  record: RecordRef,
+  pointer: string,
+  policy: TextPolicy,
+): ListItem[] {
+  return values.flatMap((value, index) =>
+    isObject(value) ? [listItem(value, record, `${pointer}/${index}`, policy)] : [],
+  );
 }
 
 export function listReplay(items: ListItem[], traits: Partial<ReplayTraits> = {}): StoredReplay {
@@ -45,7 +56,12 @@ export function listReplay(items: ListItem[], traits: Partial<ReplayTraits> = {}
     items.flatMap(({ source }) => source.callReferences?.map(({ callId }) => callId) ?? []),
   );
   for (const item of items) if (item.type === "local_shell_call" && namedByOutputs.has(item.id)) item.idEdit = "none";
-  const defaults = { followerIds: "remove", orphanRepair: "remove", canAddOutputs: true } as const;
+  const defaults = {
+    protocol: "responses",
+    changes: ["drop", "set-id", "add-output", "replace-content"],
+    followerIds: "remove",
+    orphanRepair: "remove",
+  } as const;
   return storedReplay({ ...defaults, ...traits, items: numbered(items) }, (changes) => listEdits(items, changes));
 }
 
@@ -68,7 +84,7 @@ function itemEdits(items: readonly ListItem[], change: Change<ListItem>): Record
   if (change.drop)
     return [item.pointer ? { record, edits: [{ op: "remove", pointer: item.pointer }] } : { record, removeLine: true }];
   const copies = id === undefined ? [] : idCopies.flatMap((idKey) => idEdits({ item: { ...item, idKey }, id }));
-  const edits: JsonEdit[] = [...idEdits(change), ...copies];
+  const edits: JsonEdit[] = [...idEdits(change), ...contentEdits(change), ...copies];
   return change.addOutput ? [{ record, edits }, addedOutput(items, change)] : [{ record, edits }];
 }
 

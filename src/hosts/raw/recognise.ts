@@ -1,7 +1,7 @@
 // Many formats are lists of objects with a `type` or a `role`. Taking one of them for ours could harm it.
 
 import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../json/value.ts";
-import { isCompactionType, isKnownType, typeInfo } from "../../model/item-types.ts";
+import { isKnownType, typeNamed } from "../../protocols/responses/item-types.ts";
 
 const RESPONSES_PARTS = new Set<unknown>(["input_text", "output_text", "input_image", "input_file", "refusal"]);
 /** Content blocks of Anthropic and of the AI SDK. */
@@ -24,9 +24,9 @@ export function isResponsesOnly(item: JsonObject): boolean {
     return (
       ["summary", "encrypted_content", "providerData"].some((key) => key in item) || ("id" in item && !("text" in item))
     );
-  const { call, output } = typeInfo(type);
-  if (call || output) return "call_id" in item || "callId" in item;
-  return isCompactionType(type) ? "encrypted_content" in item : isKnownType(type) && type.endsWith("_call");
+  const { kind, family } = typeNamed(type);
+  if (family) return "call_id" in item || "callId" in item;
+  return kind === "compaction" ? "encrypted_content" in item : isKnownType(type) && type.endsWith("_call");
 }
 
 export function isItemList(values: unknown): values is JsonObject[] {

@@ -1,5 +1,5 @@
-import type { ReplayItem } from "./item.ts";
-import { isCall, isOutput, typeInfo } from "./item-types.ts";
+import { isCall, isOutput, type ReplayItem } from "../model/item.ts";
+import { typeOf } from "./index.ts";
 
 /** Says which call an output answers: of the latest response that used its ID, the first that is unanswered. */
 export class WaitingCalls<Call extends ReplayItem> {
@@ -33,14 +33,17 @@ export class WaitingCalls<Call extends ReplayItem> {
 /** Links each output to a call before it. */
 export function pairCalls(items: Iterable<ReplayItem>): void {
   const waiting = new WaitingCalls();
-  const keyOf = (family: string | undefined, id: unknown): string => `${family} ${typeof id === "object" ? "" : id}`;
+  const keyOf = (item: ReplayItem, id: unknown): string =>
+    `${typeOf(item).family} ${typeof id === "object" ? "" : (id ?? "")}`;
   for (const item of items) {
-    const { call, output } = typeInfo(item.type);
     if (isCall(item)) {
-      waiting.add(keyOf(call, item.callId), item);
-      // Its output may name either of the call's IDs.
-      if (item.type === "local_shell_call" && item.id !== item.callId) waiting.replace(keyOf(call, item.id), item);
-    } else if (isOutput(item)) item.answers = waiting.answer(keyOf(output, item.callId));
+      waiting.add(keyOf(item, item.callId), item);
+      if (typeOf(item).answersToItemId && item.id !== item.callId) waiting.replace(keyOf(item, item.id), item);
+    } else if (isOutput(item)) {
+      item.answers = waiting.answer(keyOf(item, item.callId));
+      // On Responses an output may name no call at all.
+      if (!item.answers && (item.callId ?? null) === null && item.protocol === "responses") item.kind = "other";
+    }
   }
 }
 

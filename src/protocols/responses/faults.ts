@@ -1,25 +1,7 @@
-// The ways in which an endpoint or a host words a refusal, and the rules behind each.
-
-import { isDerivedId } from "../model/ids.ts";
-import { hasId, ownsId, type ReplayItem } from "../model/item.ts";
-import { isReasoning } from "../model/item-types.ts";
-import type { RuleName } from "./rule.ts";
-
-export interface Fault {
-  name: string;
-  title: string;
-  /** As people meet it, for the docs. */
-  errorText: string;
-  pattern: RegExp;
-  /** Wordings that point this way but prove no refusal. Only `explain` uses them. */
-  hint?: RegExp;
-  rules: RuleName[];
-  cure: string;
-  /** Whether an item could be the cause even though no rule objects to it. */
-  suspects?(item: ReplayItem, namedId: string | undefined): boolean;
-  /** Set where `strip` does not help. */
-  advice?: string;
-}
+import { partsOf } from "../../model/content.ts";
+import { isDerivedId } from "../../model/ids.ts";
+import { hasId, isReasoning, ownsId, type ReplayItem } from "../../model/item.ts";
+import type { Fault } from "../fault.ts";
 
 function hasIssuedId(item: ReplayItem): boolean {
   const isOwn = hasId(item) && ownsId(item) && item.idEdit !== "none";
@@ -29,8 +11,7 @@ function hasIssuedId(item: ReplayItem): boolean {
 const isNamed = (item: ReplayItem, namedId: string | undefined): boolean =>
   namedId !== undefined && item.id === namedId;
 
-/** The most specific wording comes first, because endpoints wrap any of them in the code of the last. */
-export const FAULTS: readonly Fault[] = [
+export const RESPONSES_FAULTS: readonly Fault[] = [
   {
     name: "foreign-connection",
     title: "ID bound to another connection",
@@ -39,6 +20,7 @@ export const FAULTS: readonly Fault[] = [
     hint: /does not belong to this connection/i,
     rules: ["connection-bound-id", "unsafe-reasoning-id", "overlong-item-id", "recorded-refusal"],
     cure: "`--fix` for IDs of Copilot's shape; `strip` for any other",
+    step: "strip",
     suspects: (item) => isReasoning(item) || hasIssuedId(item),
   },
   {
@@ -49,6 +31,7 @@ export const FAULTS: readonly Fault[] = [
     hint: /string_above_max_length|maximum length 64|stream closed before response\.completed/i,
     rules: ["unsafe-reasoning-id", "overlong-item-id", "invalid-call-id"],
     cure: "`--fix`",
+    step: "strip",
   },
   {
     name: "malformed-id",
@@ -58,6 +41,7 @@ export const FAULTS: readonly Fault[] = [
       /expected an id that (begins with|contains letters)|invalid_id_prefix|\]\.id'?:? (empty|expected a non-empty) string/i,
     rules: ["invalid-item-id", "unsafe-reasoning-id", "overlong-item-id"],
     cure: "`--fix`; before a move to OpenAI, add `--target openai`",
+    step: "strip",
     suspects: isNamed,
   },
   {
@@ -70,14 +54,25 @@ export const FAULTS: readonly Fault[] = [
     cure: "`--fix`",
   },
   {
+    name: "sealed-output",
+    title: "Ciphertext in a tool output cannot be read",
+    errorText: "Encrypted function output content could not be decrypted or decoded.",
+    pattern: /encrypted function output content could not be/i,
+    rules: ["recorded-refusal"],
+    cure: "`strip`, which puts a note in its place",
+    step: "strip",
+    suspects: (item) => isReasoning(item) || partsOf(item).some(({ kind }) => kind === "sealed"),
+  },
+  {
     name: "bad-ciphertext",
     title: "Ciphertext cannot be verified",
     errorText: "The encrypted content ... could not be verified",
     pattern:
-      /encrypted content.{0,2000}could not be (verified|decrypted)|invalid_encrypted_content|item_id did not match the target item id/i,
+      /encrypted.content.{0,2000}(could not be (verified|decrypted)|was not issued to)|invalid_encrypted_content|item_id did not match the target item id/i,
     hint: /could not be decrypted or parsed/i,
     rules: ["damaged-reasoning", "unsafe-reasoning-id", "recorded-refusal"],
     cure: "`--fix` if it was redacted or is a placeholder; `strip` if it is from another account or its ID was rewritten. Nothing offline cures a compaction's",
+    step: "strip",
     suspects: (item) => isReasoning(item) && item.ciphertext !== "missing",
   },
   {
@@ -87,6 +82,7 @@ export const FAULTS: readonly Fault[] = [
     pattern: /provided without its required following item/i,
     rules: ["dangling-reasoning"],
     cure: "`--fix`",
+    step: "strip",
     suspects: isNamed,
   },
   {
@@ -96,6 +92,7 @@ export const FAULTS: readonly Fault[] = [
     pattern: /provided without its required '?reasoning'? item/i,
     rules: ["recorded-refusal"],
     cure: "`strip`",
+    step: "strip",
     suspects: (item, namedId) => (namedId ? isNamed(item, namedId) : hasIssuedId(item)),
   },
   {
@@ -105,6 +102,7 @@ export const FAULTS: readonly Fault[] = [
     pattern: /item with id .{0,2000} not found|items are not persisted/i,
     rules: ["damaged-reasoning", "recorded-refusal"],
     cure: "`--fix` for reasoning without ciphertext, else `strip`. Nothing offline cures an `item_reference`",
+    step: "strip",
     suspects: isNamed,
   },
   {
@@ -130,24 +128,25 @@ export const FAULTS: readonly Fault[] = [
     pattern: /duplicate item found/i,
     rules: ["duplicate-id"],
     cure: "`--fix`; `--unsafe-fixes` for thinking after a model switch",
+    step: "strip",
   },
   {
     name: "empty-call-id",
     title: "Empty call_id",
     errorText: "Invalid 'input[N].call_id': empty string",
-    pattern: /\.call_id'?:? (empty|expected a non-empty) string/i,
+    pattern:
+      /\.call_id'?:? (empty|expected a non-empty) string|(invalid type for|missing required parameter:?) '?input\[\w+\]\.call_id/i,
     rules: ["invalid-call-id"],
     cure: "`--fix`",
   },
   {
     name: "bad-tool-name",
-    title: "Bad tool name",
+    title: "Bad tool name or arguments",
     errorText: "Invalid 'input[N].name'",
-    pattern: /invalid '?input\[\w+\]\.name/i,
-    rules: ["recorded-refusal"],
-    cure: "Nothing here. The report points at the call: rewind or fork the session to before it",
-    suspects: (item) => item.quirks.hasBadName === true,
-    advice: "rewind or fork the session to before this call",
+    pattern:
+      /(invalid|missing required parameter:?) '?input\[\w+\]\.name|(invalid type for|missing required parameter:?) '?input\[\w+\]\.arguments/i,
+    rules: ["invalid-tool-call"],
+    cure: "`--unsafe-fixes`",
   },
   {
     name: "plain-reasoning",
@@ -156,35 +155,25 @@ export const FAULTS: readonly Fault[] = [
     pattern: /\]\.content'?:? array too long(?!.{0,60}maximum length [1-9])/i,
     rules: ["damaged-reasoning"],
     cure: "`--fix` once the refusal is recorded, or with `--target openai`; `strip`",
+    step: "strip",
   },
   {
-    name: "damaged-file",
-    title: "Damaged JSONL",
-    errorText: "Session file is corrupted (line N",
-    pattern: /session file is corrupted/i,
-    hint: /no session or task matched/i,
-    rules: ["damaged-line"],
-    cure: "`--fix` for NULs, glued records and raw newlines; `--unsafe-fixes` for a torn record",
+    name: "long-content",
+    title: "Arguments or output too long",
+    errorText: "Invalid 'input[N].arguments': string too long",
+    pattern: /\]\.(arguments|output|input|text|content|image_url)'?:? string too long/i,
+    rules: ["oversized-content"],
+    cure: "`--unsafe-fixes`, which puts a note in its place",
+    step: "shrink",
   },
   {
-    name: "opaque",
-    title: "Refusal with no reason",
-    errorText: '{"message":"","code":"invalid_request_body"}',
-    // With a message of its own, the code is about something else, such as the context length.
-    pattern: /^(?!.*"message" ?: ?"[^"]).*invalid_request_body|provider rejected the request schema or tool payload/i,
-    hint: /invalid_request_body/i,
-    rules: [
-      "unsafe-reasoning-id",
-      "overlong-item-id",
-      "connection-bound-id",
-      "invalid-call-id",
-      "duplicate-id",
-      "orphan-output",
-      "missing-output",
-      "dangling-reasoning",
-      "damaged-reasoning",
-      "invalid-item-id",
-    ],
-    cure: "`--fix` if the scan finds anything; else try again, then `strip`",
+    name: "missing-field",
+    title: "Reasoning or a compaction lost a field",
+    errorText: "Missing required parameter: 'input[N].id'",
+    pattern: /missing required parameter:? '?input\[\w+\]\.(id|encrypted_content|summary)/i,
+    rules: ["unsafe-reasoning-id", "damaged-reasoning", "recorded-refusal"],
+    cure: "`strip` for reasoning; `revive` for a compaction",
+    step: "strip",
+    suspects: (item) => isReasoning(item) && (!hasId(item) || item.ciphertext === "missing"),
   },
 ];

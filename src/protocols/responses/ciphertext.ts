@@ -1,4 +1,4 @@
-import type { Ciphertext } from "./item.ts";
+import type { Ciphertext } from "../../model/item.ts";
 
 /** Enough to tell prose or a placeholder from an encoding, without reading kilobytes of each item. */
 const SAMPLE_LENGTH = 48;

@@ -1,0 +1,77 @@
+// What a host's reader gives back.
+import type { Change } from "../model/change.ts";
+import type { Safety, Severity } from "../model/finding.ts";
+import type { Place, ReplayItem } from "../model/item.ts";
+import type { Replay } from "../model/replay.ts";
+import type { StoreEdit } from "../storage/record.ts";
+import type { Damage } from "../storage/salvage.ts";
+
+/** An item with what its host needs in order to edit it. */
+export type Sourced<Source> = ReplayItem & { source: Source };
+
+export interface StoredReplay extends Replay {
+  /** Takes the final change of each changed item, in replay order. */
+  editsFor(changes: readonly Change[]): Iterable<StoreEdit>;
+}
+
+/** Joins a replay with the function that edits it, which may rely on getting that replay's own items back. */
+export function storedReplay<Item extends ReplayItem>(
+  replay: Replay<Item>,
+  editsFor: (changes: readonly Change<Item>[]) => Iterable<StoreEdit>,
+): StoredReplay {
+  return { ...replay, editsFor: (changes) => editsFor(changes as readonly Change<Item>[]) };
+}
+
+/** A record that the host will not load. The replay's items are as they will be once it is mended. */
+export interface LoadFault {
+  place: Place;
+  pointer: string;
+  /** Structure only, as "content is null". */
+  message: string;
+  /** By default an error. A warning is for a record that the host does not reach as things stand. */
+  severity?: Severity;
+  /** `action` says what the edits do, as "set the content to an empty list". */
+  mend?: { safety: Safety; action: string; edits: StoreEdit[] } | undefined;
+}
+
+/** How a person knows a session. */
+export interface About {
+  /** The folder that it worked in. */
+  project?: string | undefined;
+  /** The host's own title, or else the start of the first prompt. */
+  title?: string | undefined;
+  /** Of its last record, in milliseconds. By default, when its file was last written. */
+  updated?: number | undefined;
+  /** A subagent's or an archived session, which nobody is waiting to resume. */
+  isAuxiliary?: boolean | undefined;
+}
+
+export interface StoredSession {
+  id: string;
+  /** One, except in a log of requests. */
+  replays: StoredReplay[];
+  about?: About;
+  loadFaults?: LoadFault[];
+  damages?: Damage[];
+  /** A damaged line stops the host from loading the session, where others skip it. */
+  failsOnDamage?: boolean;
+  /** Other files point into this one by byte offset. */
+  keepsOffsets?: boolean;
+  /** What the user should know, although no rule is about it. */
+  notes?: string[];
+  /** Why something was not checked. */
+  unchecked?: string[];
+  /** Why the session must not be written. */
+  readOnlyReason?: string | undefined;
+  /** Shown with any finding. */
+  advice?: string | undefined;
+}
+
+/** A file that opened like a session of this host's, and turned out to be something else. */
+export type Declined =
+  /** Not a session after all, or with `isSuperseded` one that the host no longer uses, which is never a failure. */
+  | { reason: string; isSuperseded?: boolean }
+  /** It has the mark of a host that shares the format, too deep to be seen from its first bytes. */
+  | { belongsTo: string };
+
+export type Reading = StoredSession | Declined;

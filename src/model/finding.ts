@@ -1,0 +1,27 @@
+export type RuleName =
+  | "unsafe-reasoning-id"
+  | "overlong-item-id"
+  | "connection-bound-id"
+  | "invalid-call-id"
+  | "duplicate-id"
+  | "orphan-output"
+  | "missing-output"
+  | "misplaced-output"
+  | "dangling-reasoning"
+  | "damaged-reasoning"
+  | "invalid-item-id"
+  | "invalid-tool-call"
+  | "empty-content"
+  | "oversized-content"
+  | "damaged-line"
+  | "unloadable-record"
+  | "recorded-refusal";
+
+export type Severity = "error" | "warning";
+
+/** `unsafe` removes or invents visible content. */
+export type Safety = "safe" | "unsafe";
+
+/** The steps of `revive`, mildest first. */
+export const LADDER = ["fix", "unsafe-fixes", "strip", "shrink", "rewind"] as const;
+export type StepName = (typeof LADDER)[number];

@@ -1,0 +1,47 @@
+import { type Change, type ChangeKind, kindsOf } from "./change.ts";
+import type { ProtocolName, ReplayItem } from "./item.ts";
+import type { Turn } from "./turn.ts";
+
+/** What a store can do and what its host expects, as far as the rules care. */
+export interface ReplayTraits {
+  /** The protocol of the next request: as a rule, that of the last turn. Pairing and content are judged by it. */
+  protocol: ProtocolName;
+  /** The provider of the next request, if the store names another than its last turn's. */
+  provider?: string | undefined;
+  changes: readonly ChangeKind[];
+  /** A part of a conversation whose rest is elsewhere, so pairing cannot be judged. */
+  isFragment?: boolean;
+  /** A fragment that may stop in the middle of a response, as a page of items does. */
+  mayEndInMidResponse?: boolean;
+  /** The request says `store: false`. */
+  isStateless?: boolean;
+  /** It goes out as it is, whereas a stored session is resumed with a new prompt after it. */
+  isRequest?: boolean;
+  /** The host rewrites the call IDs of another protocol's turns to suit the one in use. */
+  adaptsCallIds?: boolean;
+  /** How to part the rest of a response from its dropped reasoning, where the item allows either. */
+  followerIds: "rewrite" | "remove";
+  /** `keep`: an output can leave the replay while its text stays in the store. */
+  orphanRepair: "keep" | "remove" | "none";
+  /** How many items or messages the host puts before the stored ones, such as a system prompt. Unset if that varies. */
+  leadingItems?: number;
+  /** Text that tells an item from the others, for a new ID that its old one alone cannot give. */
+  saltOf?(item: ReplayItem): string;
+  /** Refuses a change of a declared kind for one item, as when its record has no room. */
+  allows?(change: Change): boolean;
+  /** The further changes that the store needs along with this one. They are planned and reported with it. */
+  entails?(change: Change): Change[];
+}
+
+export interface Replay<Item extends ReplayItem = ReplayItem> extends ReplayTraits {
+  /** Sent items are in replay order. Each response's items are adjacent, sent or not. */
+  items: Item[];
+  /** Oldest first. Unset if the store does not record what became of its requests. */
+  turns?: readonly Turn[];
+  /** The active branch as it was said, with what was compacted away. By default, the items that are sent. */
+  conversation?(): Iterable<Item>;
+}
+
+export function canMake(replay: ReplayTraits, change: Change): boolean {
+  return kindsOf(change).every((kind) => replay.changes.includes(kind)) && replay.allows?.(change) !== false;
+}

@@ -1,0 +1,61 @@
+// Finds where to cut a replay back. A cut keeps some request's input whole, so it never parts a call from its output.
+import { isOutput, isSent, type ReplayItem } from "../model/item.ts";
+import type { Replay } from "../model/replay.ts";
+import { wasTaken } from "../model/turn.ts";
+import type { Refusal } from "../protocols/refusal.ts";
+import type { Draft } from "./draft.ts";
+import type { Rewind } from "./policy.ts";
+import { errorPositions } from "./positions.ts";
+
+/** The items that a cut can begin with: each answer's first item, and each prompt that follows an answer. */
+function cutPoints({ items, turns = [] }: Replay): { answers: ReplayItem[]; all: ReplayItem[] } {
+  const answers = new Set<ReplayItem>();
+  for (const turn of turns) {
+    if (!wasTaken(turn) || turn.inputEnd === undefined) continue;
+    let at = turn.inputEnd;
+    while (items[at] && !isSent(items[at] as ReplayItem)) at += 1;
+    const first = items[at];
+    if (first?.isModelOutput) answers.add(first);
+  }
+  // What a compaction left before the first request after it cannot be taken apart.
+  const floor = turns.find(({ inputEnd }) => inputEnd !== undefined)?.inputEnd ?? items.length;
+  const all: ReplayItem[] = [];
+  for (const item of items.slice(floor).filter(isSent)) {
+    // A prompt that was typed while tools ran stands between a call and this output.
+    while (isOutput(item) && all.at(-1)?.kind === "prompt") all.pop();
+    if (answers.has(item) || item.kind === "prompt") all.push(item);
+  }
+  return { answers: [...answers], all };
+}
+
+/** The item that the error names by its ID, its position or its line. */
+function namedItem(replay: Replay, { namedId, position, line }: Refusal): ReplayItem | undefined {
+  const sent = replay.items.filter(isSent);
+  const named = namedId === undefined ? undefined : sent.find(({ id }) => id === namedId);
+  if (named) return named;
+  if (line !== undefined) return sent.findLast(({ place }) => place.line !== undefined && place.line <= line);
+  if (position === undefined) return undefined;
+  const positions = errorPositions(replay);
+  // A position past the end is the new prompt's, or shows that the host sends more than is stored.
+  return sent.find(({ index }) => positions[index] === position);
+}
+
+function cutPoint(replay: Replay, { turns, position }: Rewind, refusal: Refusal | undefined): ReplayItem | undefined {
+  const { answers, all } = cutPoints(replay);
+  const lastAnswer = answers.at(-1)?.index ?? -1;
+  const byTurns =
+    turns > 0 && answers.length > 0
+      ? answers.at(-Math.min(turns, answers.length))
+      : all.find(({ index }) => index > lastAnswer);
+  const named = position !== "never" && refusal && namedItem(replay, refusal);
+  const byPosition = named ? all.findLast(({ index }) => index <= named.index) : undefined;
+  // With no answer left to give up, cutting off only the newest prompt has been tried: it is what was just refused.
+  if (answers.length === 0 && position === "further") return undefined;
+  const isFurther = byPosition && (position === "first" || !byTurns || byPosition.index < byTurns.index);
+  return isFurther ? byPosition : byTurns;
+}
+
+export function rewind(draft: Draft, wanted: Rewind): void {
+  const item = cutPoint(draft.original, wanted, draft.evidence.refusal);
+  if (item) draft.apply([{ item, cutBack: true }], { rule: "rewind", index: item.index });
+}

@@ -1,0 +1,40 @@
+import type { Change } from "../model/change.ts";
+import { partsOf } from "../model/content.ts";
+import { hasId, isOutput, isReasoning, ownsId, type ReplayItem } from "../model/item.ts";
+import { bearsItemId } from "../protocols/index.ts";
+import { replaceId } from "../protocols/replace-id.ts";
+import { partNote } from "../rules/notes.ts";
+import type { Draft } from "./draft.ts";
+
+/** Where a request ends in tool outputs, the index of the prompt that began that loop, if its reasoning must stay. */
+function openLoopStart({ original, view }: Draft): number {
+  const last = view.sent.at(-1);
+  const isOpen = original.isRequest && view.demands?.needsOpenReasoning && last && isOutput(last);
+  return isOpen ? (view.sent.findLast(({ kind }) => kind === "prompt")?.index ?? 0) : Number.POSITIVE_INFINITY;
+}
+
+/** An ID that must stay is made from the item's place and not from itself, so that a second strip gives the same. */
+function withoutId(item: ReplayItem, { original }: Draft): Change | undefined {
+  const change = replaceId(item, "remove", original.saltOf?.(item) ?? String(item.callId));
+  return change?.id === item.id ? undefined : change;
+}
+
+/** Drops all reasoning and removes every item ID that the store can do without, whether the host sends them or not. */
+export function strip(draft: Draft): void {
+  const { refusal, run } = draft.evidence;
+  const keptFrom = openLoopStart(draft);
+  for (const item of draft.original.items) {
+    if (item.kind === "unknown" || item.exposure === "absent") continue;
+    const cause = { rule: "strip", index: item.index } as const;
+    if (isReasoning(item)) {
+      if (item.index < keptFrom) draft.apply([{ item, drop: true }], cause);
+      continue;
+    }
+    const change = hasId(item) && bearsItemId(item) && ownsId(item) && withoutId(item, draft);
+    if (change) draft.apply([change], cause);
+    // Sealed output is the tool's result, so it goes only once the endpoint has said that it cannot read it.
+    const sealed = refusal?.fault.name === "sealed-output" ? partsOf(item).filter(({ kind }) => kind === "sealed") : [];
+    for (const part of sealed)
+      draft.apply([{ item, replace: [{ what: "part", part, note: partNote(part, run) }] }], cause);
+  }
+}

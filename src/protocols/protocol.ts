@@ -1,0 +1,90 @@
+import type { RuleName, Severity } from "../model/finding.ts";
+import type { Facts, IdEdit, Kind, ReplayItem } from "../model/item.ts";
+import type { Fault } from "./fault.ts";
+
+export interface ItemType {
+  /** The protocol's name for it. */
+  label: string;
+  kind: Kind;
+  /** What its item IDs begin with, and whether the endpoint is known to check that. */
+  prefix?: string;
+  isPrefixChecked?: boolean;
+  /** What can be done to a bad ID when the item is stored as the endpoint gave it. */
+  idEdit: IdEdit;
+  /** A call and its output share a family. */
+  family?: string;
+  /** For a call: its output can be plain text, so one can be made up. */
+  takesTextOutput?: boolean;
+  /** For a call: its output may name it by its item ID. */
+  answersToItemId?: boolean;
+  /** It comes from the caller although it is no output. */
+  isInput?: boolean;
+}
+
+/** Something that an endpoint objects to. */
+export interface Flaw {
+  message: string;
+  /** Only some servers of the protocol refuse it. */
+  isDoubtful?: boolean;
+}
+
+/** What a protocol's endpoints demand of a history. */
+export interface Demands {
+  /** Its items have IDs of their own, and its reasoning is ciphertext tied to one. */
+  hasItemIds?: boolean;
+  /**
+   * Set if its endpoints are known to take a history for days and then refuse it. Its IDs are then judged wherever
+   * they are stored, and a finding that a later turn got through keeps the severity given here, or else is dropped.
+   */
+  onceAccepted?: Partial<Record<RuleName, Severity>>;
+  callIdName: string;
+  /** `reserved` characters of the limit are taken by a prefix that the host adds. */
+  callIdFlaw(callId: string, reserved: number): Flaw | undefined;
+  nameFlaw(oddName: string): Flaw | undefined;
+  argumentFlaws: Partial<Record<NonNullable<Facts["oddArguments"]>, Flaw>>;
+  needsAdjacentOutputs?: boolean;
+  needsUniqueCallIds?: boolean;
+  refusesBlanks?: boolean;
+  /** The reasoning of a tool loop that is still open must go back with it. */
+  needsOpenReasoning?: boolean;
+  maxLength?: Partial<Record<"call" | "output", number>>;
+  images?: { maxBytes: number; maxSide: number; many: { count: number; maxSide: number } };
+}
+
+export interface Protocol {
+  /** For the docs. */
+  title: string;
+  typeOf(item: Pick<ReplayItem, "kind" | "type">): ItemType;
+  /** Whether an item opens a new element of the list by which errors give a position. */
+  opensPosition(item: ReplayItem, previous: ReplayItem | undefined): boolean;
+  /** Unset for a protocol that has no rules. */
+  demands?: Demands;
+  faults: readonly Fault[];
+}
+
+/** For a protocol with one type for each kind, and no item IDs. */
+export function typesByKind(labels: Partial<Record<Kind, string>>): Protocol["typeOf"] {
+  const types = new Map<Kind, ItemType>();
+  return ({ kind }) => {
+    const type = types.get(kind) ?? { label: labels[kind] ?? kind, kind, idEdit: "none", takesTextOutput: true };
+    types.set(kind, type);
+    return type;
+  };
+}
+
+/** A response is one message, whatever it holds. */
+export const continuesResponse = (item: ReplayItem, previous: ReplayItem | undefined): boolean =>
+  item.isModelOutput && previous?.isModelOutput === true && item.response === previous.response;
+
+export function lengthFlaw(what: string, { length }: string, limit: number): Flaw | undefined {
+  return length > limit ? { message: `${what} has ${length} characters` } : undefined;
+}
+
+/** OpenAI's rule for a tool's name. Other servers of its protocols take more. */
+export function openAiNameFlaw(name: string, limit: number): Flaw | undefined {
+  if (name === "") return { message: "tool name is empty" };
+  const flaw = /^[\w-]+$/.test(name)
+    ? lengthFlaw("tool name", name, limit)
+    : { message: "tool name has characters other than letters, digits, _ and -" };
+  return flaw && { ...flaw, isDoubtful: true };
+}

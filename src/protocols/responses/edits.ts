@@ -1,0 +1,34 @@
+// The edits for a change to an item that is stored as the Responses API words it.
+import { type JsonEdit, setOrRemove } from "../../json/edit.ts";
+import type { Change, Replacement } from "../../model/change.ts";
+import type { ReplayItem } from "../../model/item.ts";
+import { fieldPointer } from "../../model/pointers.ts";
+
+/** For an item whose keys hold its IDs directly. */
+export function idEdits({ item, id, callId }: Change): JsonEdit[] {
+  const edits: JsonEdit[] = [];
+  if (id !== undefined) edits.push(setOrRemove(fieldPointer(item, "id"), id));
+  if (callId !== undefined) edits.push({ op: "set", pointer: fieldPointer(item, "callId"), value: callId });
+  return edits;
+}
+
+function replacementEdits({ kind, type, pointer }: ReplayItem, replacement: Replacement): JsonEdit[] {
+  // This protocol states no rule on media types, so none is ever corrected.
+  if (replacement.what === "media-type") return [];
+  const { note } = replacement;
+  if (replacement.what === "part") {
+    const at = replacement.part.pointer;
+    return [
+      note === null
+        ? { op: "remove", pointer: at }
+        : { op: "set", pointer: at, value: { type: "input_text", text: note } },
+    ];
+  }
+  if (type === "function_call")
+    return [{ op: "set", pointer: `${pointer}/arguments`, value: JSON.stringify({ note }) }];
+  return [{ op: "set", pointer: `${pointer}/${kind === "call" ? "input" : "output"}`, value: note }];
+}
+
+export function contentEdits({ item, replace = [] }: Change): JsonEdit[] {
+  return replace.flatMap((replacement) => replacementEdits(item, replacement));
+}

@@ -1,0 +1,47 @@
+import { isCall, isOutput, isOverlong, type ReplayItem } from "../model/item.ts";
+import { type Metrics, noMetrics } from "../model/metrics.ts";
+import type { Replay } from "../model/replay.ts";
+import { bearsItemId, demandsOf } from "../protocols/index.ts";
+
+/** Maps each item that repeats an ID to the item that had it first. */
+export function repeatedIds(items: Iterable<ReplayItem>, field: "id" | "callId" = "id"): Map<ReplayItem, ReplayItem> {
+  const firstUse = new Map<string, ReplayItem>();
+  const repeats = new Map<ReplayItem, ReplayItem>();
+  for (const item of items) {
+    const id = item[field];
+    if (typeof id !== "string" || id === "" || item.kind === "reference") continue;
+    const first = firstUse.get(id);
+    if (!first) firstUse.set(id, item);
+    // Some hosts give a call and its output one ID, and are not refused.
+    else if (item.answers?.[field] !== id) repeats.set(item, first);
+  }
+  return repeats;
+}
+
+/** The calls whose ID goes out as it is stored, where the protocol wants each to be unique. */
+export function callsToTellApart(replay: Replay): ReplayItem[] {
+  if (!demandsOf(replay)?.needsUniqueCallIds) return [];
+  return replay.items.filter((item) => isCall(item) && item.exposure === "sent" && item.callIdExposure === "sent");
+}
+
+export function measure(replay: Replay): Metrics {
+  const metrics = noMetrics();
+  const judgesPairing = demandsOf(replay) !== undefined && !replay.isFragment;
+  const withId: ReplayItem[] = [];
+  for (const item of replay.items) {
+    if (item.exposure !== "sent") continue;
+    if (isCall(item)) {
+      metrics.functionCalls += 1;
+      if (item.callIdExposure === "sent" && isOverlong(item.callId) && demandsOf(item)) metrics.callIdsOver64 += 1;
+    } else if (isOutput(item)) {
+      metrics.functionOutputs += 1;
+      if (judgesPairing && item.answers?.exposure !== "sent") metrics.orphanOutputs += 1;
+    }
+    if (typeof item.id !== "string" || item.idExposure !== "sent" || !bearsItemId(item)) continue;
+    withId.push(item);
+    if (isOverlong(item.id)) metrics.idsOver64 += 1;
+    metrics.maxIdLen = Math.max(metrics.maxIdLen, item.id.length);
+  }
+  metrics.duplicateIds = repeatedIds(withId).size + repeatedIds(callsToTellApart(replay), "callId").size;
+  return metrics;
+}

@@ -1,0 +1,76 @@
+import { partsOf } from "../model/content.ts";
+import type { ReplayItem } from "../model/item.ts";
+import { type ImagePart, isImage } from "../model/part.ts";
+import type { Demands, Flaw } from "../protocols/protocol.ts";
+import { contentNote, partNote } from "./notes.ts";
+import { type Problem, problem, type Rule, safeFix, unsafeFix } from "./rule.ts";
+import type { View } from "./view.ts";
+
+type ImageLimits = NonNullable<Demands["images"]>;
+
+function imageFlaw(
+  { size, actualType, longestSide = 0 }: ImagePart,
+  limits: ImageLimits,
+  areMany: boolean,
+): Flaw | undefined {
+  if (size > limits.maxBytes) return { message: `image has ${size} bytes of base64` };
+  if (!actualType) return { message: "image is no PNG, JPEG, GIF or WebP", isDoubtful: true };
+  if (longestSide > limits.maxSide) return { message: `image is ${longestSide} pixels long` };
+  return areMany && longestSide > limits.many.maxSide
+    ? { message: `image is ${longestSide} pixels long, in a request with many`, isDoubtful: true }
+    : undefined;
+}
+
+function* imageProblems({ sent, evidence }: View, limits: ImageLimits): Generator<Problem> {
+  const images = sent.flatMap((item) =>
+    partsOf(item)
+      .filter(isImage)
+      .map((part) => ({ item, part })),
+  );
+  for (const { item, part } of images) {
+    // What counts as many may be fewer than the endpoint's documentation says.
+    const areMany = images.length >= limits.many.count || evidence.refusal?.fault.name === "many-wide-images";
+    const flaw = imageFlaw(part, limits, areMany);
+    if (flaw)
+      yield problem(
+        item,
+        "item",
+        flaw,
+        unsafeFix({ item, replace: [{ what: "part", part, note: partNote(part, evidence.run) }] }),
+      );
+    else if (part.actualType && part.mediaType !== part.actualType)
+      yield problem(
+        item,
+        "item",
+        `image is labelled with another type than ${part.actualType}`,
+        safeFix({ item, replace: [{ what: "media-type", part, mediaType: part.actualType }] }),
+      );
+  }
+}
+
+const limitFor = ({ kind }: ReplayItem, { maxLength }: Demands): number =>
+  (kind === "call" || kind === "output" ? maxLength?.[kind] : undefined) ?? Number.POSITIVE_INFINITY;
+
+export const oversizedContent: Rule = {
+  name: "oversized-content",
+  summary: "An image, argument list or output is past the endpoint's limit",
+  finds:
+    "On Responses and Chat Completions: arguments over 1,048,576 characters, or an output over 10,485,760. On Messages: an image over 5,242,880 bytes of base64 or 8000 pixels (2000 in a request with over 20 images), or whose bytes are not of its media type.",
+  why: "A host stores whatever a tool returned, and takes an image's type from its file name. The endpoint checks both on every turn.",
+  repair: "Corrects the media type. Anything else is unsafe: a note of what it was takes its place.",
+  *check(view) {
+    const { demands, evidence } = view;
+    if (!demands) return;
+    if (demands.images) yield* imageProblems(view, demands.images);
+    for (const item of view.sent) {
+      if (item.size <= limitFor(item, demands)) continue;
+      const fix = unsafeFix({ item, replace: [{ what: "content", note: contentNote(item, evidence.run) }] });
+      yield problem(
+        item,
+        "item",
+        `${item.kind === "call" ? "arguments have" : "output has"} ${item.size} characters`,
+        fix,
+      );
+    }
+  },
+};

@@ -1,0 +1,45 @@
+// Narrows what was read to the sessions that were asked for.
+import { UsageError } from "../common/errors.ts";
+import type { Discovery } from "./discover.ts";
+import { type Selection, sinceTime } from "./options.ts";
+import type { StoreResults } from "./survey-store.ts";
+
+/** An exact ID wins over the longer IDs that begin with it. Copies of one session share an ID, and are all taken. */
+export function chooseByName<T>(found: T[], name: string | undefined, idOf: (each: T) => string): T[] {
+  if (name === undefined) return found;
+  const ids = [...new Set(found.map(idOf))];
+  if (ids.length <= 1) return found;
+  if (ids.includes(name)) return found.filter((each) => idOf(each) === name);
+  throw new UsageError(
+    `${ids.length} sessions have an ID that begins with '${name}', such as ${ids[0]} and ${ids[1]}; give more of it`,
+  );
+}
+
+/** Also adds to the discovery's `skipped` and `failed` what could not be read, and a failure if nothing was found. */
+export function select<T>(
+  { candidates, skipped, failed, isAllPassedBy }: Discovery,
+  stores: readonly StoreResults<T>[],
+  paths: readonly string[],
+  { session, since, host }: Selection,
+  keyOf: (each: T) => { id: string; updated?: string },
+): T[] {
+  const chosen = chooseByName(
+    stores.flatMap(({ results }) => results),
+    session,
+    (each) => keyOf(each).id,
+  );
+  for (const [index, store] of stores.entries()) {
+    skipped.push(...store.skipped);
+    // Once the one session is found, another file's trouble is no part of the job.
+    const isBeside = session !== undefined && chosen.length > 0 && !candidates[index]?.isNamed;
+    (isBeside ? skipped : failed).push(...store.failed);
+  }
+  // A check must never pass because nothing was read.
+  if (chosen.length === 0 && !isAllPassedBy && (failed.length === 0 || session !== undefined)) {
+    const kind = host === undefined ? "session" : `${host} session`;
+    const reason = session === undefined ? `no ${kind} found` : `no ${kind} has an ID that begins with '${session}'`;
+    failed.push({ path: paths.join(", ") || "the default stores", reason });
+  }
+  const earliest = sinceTime(since);
+  return earliest === undefined ? chosen : chosen.filter((each) => Date.parse(keyOf(each).updated ?? "") >= earliest);
+}

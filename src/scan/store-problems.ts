@@ -1,0 +1,54 @@
+// What is wrong with a store itself, as opposed to its replay: damaged lines, and records that the host will not load.
+import type { StoredSession } from "../hosts/session.ts";
+import type { RuleName, Safety, Severity } from "../model/finding.ts";
+import type { Place } from "../model/item.ts";
+import { allows, type Policy } from "../plan/policy.ts";
+import { LINE_DAMAGE } from "../rules/damaged-line.ts";
+import type { StoreEdit } from "../storage/record.ts";
+import { mendKeepsOffsets } from "../storage/rewrite.ts";
+import type { Damage } from "../storage/salvage.ts";
+
+export interface StoreProblem {
+  rule: RuleName;
+  severity: Severity;
+  message: string;
+  place: Place;
+  pointer: string;
+  fix: Safety | undefined;
+  /** What its repair does. */
+  action: string;
+  isMended: boolean;
+}
+
+export interface DamagePlan extends StoreProblem {
+  damage: Damage;
+}
+
+export interface LoadFaultPlan extends StoreProblem {
+  edits: StoreEdit[];
+}
+
+export function planDamages(session: StoredSession, policy: Policy): DamagePlan[] {
+  const severity = session.failsOnDamage ? "error" : "warning";
+  return (policy.skipRules?.includes("damaged-line") ? [] : (session.damages ?? [])).map((damage) => {
+    const { message, action, safety } = LINE_DAMAGE[damage.kind];
+    const canMend = session.readOnlyReason === undefined && (!session.keepsOffsets || mendKeepsOffsets(damage));
+    const fix = canMend ? safety : undefined;
+    const isMended = allows(policy, fix, severity);
+    return { rule: "damaged-line", severity, message, place: damage.place, pointer: "", fix, action, isMended, damage };
+  });
+}
+
+export function planLoadFaults(session: StoredSession, policy: Policy): LoadFaultPlan[] {
+  return (policy.skipRules?.includes("unloadable-record") ? [] : (session.loadFaults ?? [])).map(
+    ({ place, pointer, message, severity = "error", mend }) => {
+      const { safety: fix, action = "", edits = [] } = (session.readOnlyReason === undefined && mend) || {};
+      const isMended = allows(policy, fix, severity);
+      return { rule: "unloadable-record", severity, message, place, pointer, fix, action, isMended, edits };
+    },
+  );
+}
+
+export function cannotBeLoaded({ loadFaults = [], damages = [], failsOnDamage }: StoredSession): boolean {
+  return loadFaults.some(({ severity }) => severity !== "warning") || (failsOnDamage === true && damages.length > 0);
+}

@@ -1,0 +1,54 @@
+// Reads and judges one store. Plain data goes in and out, so that it can run on any thread.
+import fs from "node:fs";
+import { causeOf } from "../common/errors.ts";
+import type { PathReason } from "../model/report.ts";
+import type { Purpose } from "../plan/findings.ts";
+import type { Policy } from "../plan/policy.ts";
+import type { Candidate } from "./discover.ts";
+import { changesAnything, modeFor, planSession } from "./plan-session.ts";
+import { readStore, type StoreReading, type Wanted } from "./read-store.ts";
+import { type Described, describeSession } from "./session-report.ts";
+import { type Standing, standingOf } from "./standing.ts";
+
+export interface Surveyed extends Described {
+  standing: Standing;
+  needsWriting: boolean;
+}
+
+export interface SurveyJob {
+  wanted: Wanted;
+  policy: Policy;
+  purpose: Purpose;
+}
+
+export interface StoreResults<T> {
+  results: T[];
+  skipped: PathReason[];
+  failed: PathReason[];
+}
+
+/** Runs `read`, and sorts what it could not read into skipped and failed. It never throws. */
+export function tryStore<T>({ path, isNamed }: Candidate, read: () => StoreReading<T>): StoreResults<T> {
+  try {
+    const { results, noSession, ...rest } = read();
+    const [skipped, failed] = [rest.skipped, rest.failed].map((reasons) =>
+      reasons.map((reason) => ({ path, reason })),
+    ) as [PathReason[], PathReason[]];
+    if (noSession) (isNamed && !noSession.isSuperseded ? failed : skipped).push({ path, reason: noSession.reason });
+    return { results, skipped, failed };
+  } catch (error) {
+    return { results: [], skipped: [], failed: [{ path, reason: causeOf(error) }] };
+  }
+}
+
+export function surveyStore(candidate: Candidate, { wanted, policy, purpose }: SurveyJob): StoreResults<Surveyed> {
+  const { path, ids } = candidate;
+  return tryStore(candidate, () =>
+    readStore(path, { ...wanted, ids }, modeFor(policy), ({ host, session }, files): Surveyed => {
+      const plan = planSession(session, policy);
+      const standing = standingOf(session, plan.verdict, () => (files?.open(path).stats ?? fs.statSync(path)).mtime);
+      const described = describeSession(plan, { path, format: host.name, files, standing }, policy, purpose);
+      return { ...described, standing, needsWriting: changesAnything(plan) };
+    }),
+  );
+}
