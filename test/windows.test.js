@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { shellWord } from "../src/report/escape.ts";
+import { shellWord } from "../src/common/shell.ts";
 import { pi } from "./support/sessions.js";
 import { IS_WINDOWS, idleProcess, snapshot, workspace } from "./support/workspace.js";
 
@@ -10,7 +10,7 @@ test.each([
   ["C:\\My Files\\a&b\\", '"C:\\My Files\\a&b"'],
   ["$env:x %PATH% it's", "'$env:x %PATH% it''s'"],
 ])("in a command for Windows, %s stays text", (word, quoted) => {
-  expect(shellWord(word, "win32")).toBe(quoted);
+  expect(shellWord(word, "powershell")).toBe(quoted);
 });
 
 describe.runIf(IS_WINDOWS)("on Windows", () => {

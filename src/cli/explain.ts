@@ -1,8 +1,10 @@
 import type { Command } from "commander";
-import { UsageError } from "../common/errors.ts";
-import { faultsBehind } from "../protocols/refusal.ts";
-import { faultsText, ruleList, ruleText } from "../report/explanation.ts";
+import { faultsBehind, readError } from "../protocols/refusal.ts";
+import { faultsText, ruleList, ruleText, unknownErrorText } from "../report/explanation.ts";
+import { toText, wrap } from "../report/layout.ts";
+import { OUTSIDE_ADVICE } from "../report/revival.ts";
 import { ruleNamed } from "../rules/index.ts";
+import { EXIT } from "./exit-status.ts";
 import { STDIN } from "./stdin.ts";
 import { PROGRAM, widthOf } from "./terminal.ts";
 
@@ -18,8 +20,16 @@ function explanationOf(subject: string, width: number): string {
   if (rule) return ruleText(rule, width);
   const faults = faultsBehind(subject);
   if (faults.length > 0) return faultsText(faults, PROGRAM, width);
-  throw new UsageError(
-    "that is no rule and no known replay refusal; quota, network and sign-in errors are not the session's fault. With no argument, explain lists the rules",
+  // The exit status says that the text is unknown, and the output what to do all the same.
+  process.exitCode = EXIT.trouble;
+  const cause = readError({ text: subject });
+  if (typeof cause === "object") return unknownErrorText(PROGRAM, width);
+  return toText(
+    wrap(
+      `That looks like ${OUTSIDE_ADVICE[cause]}. If the session still fails after that, run ${PROGRAM} revive.`,
+      "",
+      width,
+    ),
   );
 }
 

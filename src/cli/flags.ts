@@ -3,11 +3,14 @@ import type { RuleName } from "../model/finding.ts";
 import type { Target } from "../model/item.ts";
 import { type Format, REPORTERS } from "../report/index.ts";
 
-/** The flags that scan and strip share. */
+/** The flags that scan, strip and revive share. */
 export interface RunFlags {
   dryRun?: boolean;
   unsafeFixes?: boolean;
   session?: string;
+  host?: string;
+  since?: string;
+  output?: string;
   refused?: boolean;
   all?: boolean;
   target?: Target;
@@ -30,7 +33,16 @@ function notEmpty(value: string): string {
 }
 
 export const sessionOption = (): Option =>
-  new Option("--session <id>", "only this session (its ID or a unique prefix)").argParser(notEmpty);
+  new Option("--session <id>", "only this session (its ID, a unique prefix or a session key)").argParser(notEmpty);
+
+export const hostOption = (): Option =>
+  new Option("--host <name>", "only this agent's sessions, such as codex or opencode").argParser(notEmpty);
+
+export const sinceOption = (): Option =>
+  new Option("--since <age>", "only sessions used since then: 90m, 36h, 7d, 2w or a date").argParser(notEmpty);
+
+export const outputOption = (description: string): Option =>
+  new Option("--output <file>", description).argParser(notEmpty);
 
 export const targetOption = (): Option =>
   new Option("--target <name>", "the endpoint that will get the replay").choices(["copilot", "openai"]);
@@ -44,7 +56,7 @@ export const backupDirOption = (): Option =>
     "where backups are kept (default: $COPILOT_REPLAY_REPAIR_BACKUP_DIR, or your data folder)",
   ).argParser(notEmpty);
 
-export function addRunFlags(command: Command): Command {
+export function addWritingFlags(command: Command): Command {
   return command
     .option("--dry-run", "show each edit, and write nothing")
     .option("--unsafe-fixes", "also make repairs that remove or invent visible content")
@@ -52,12 +64,21 @@ export function addRunFlags(command: Command): Command {
     .addOption(targetOption())
     .option("--ignore <glob>", "pass these files and folders by (repeatable)", collect)
     .option("--skip-rule <rule>", "neither report nor repair this rule (repeatable)", collect)
-    .addOption(formatOption(Object.keys(REPORTERS)))
+    .addOption(outputOption("write the report to this file, and print it as text"))
     .option("--strict", "exit 1 on warnings too")
     .addOption(new Option("-q, --quiet", "list only unsafe sessions and failures").conflicts("verbose"))
     .option("-v, --verbose", "list every finding, edit and skipped file")
     .addOption(backupDirOption())
     .option("--no-backup", "write without a backup, so that undo cannot reverse the run");
+}
+
+export function addRunFlags(command: Command): Command {
+  return addWritingFlags(
+    command
+      .addOption(hostOption())
+      .addOption(sinceOption())
+      .addOption(formatOption(Object.keys(REPORTERS))),
+  );
 }
 
 /** As words for a suggested command. `=` keeps a value that begins with a dash from passing for a flag. */

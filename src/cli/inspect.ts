@@ -31,7 +31,7 @@ export function addInspect(program: Command): void {
   program
     .command("inspect")
     .description("list a session's replay item by item, safe to paste in a bug report")
-    .argument("<path>", "a session file, a database, a folder or -")
+    .argument("<path>", "a session file, a database, a folder, a session ID or -")
     .addOption(sessionOption())
     .addOption(targetOption())
     .addOption(formatOption())

@@ -1,10 +1,13 @@
 import { Command, CommanderError } from "commander";
 import { causeOf, errorCode } from "../common/errors.ts";
-import { printable } from "../report/escape.ts";
+import { printable } from "../common/printable.ts";
 import { addBackups } from "./backups.ts";
 import { EXIT } from "./exit-status.ts";
 import { addExplain } from "./explain.ts";
+import { addExport } from "./export.ts";
 import { addInspect } from "./inspect.ts";
+import { addList } from "./list.ts";
+import { addRevive } from "./revive.ts";
 import { addScan } from "./scan.ts";
 import { addStrip } from "./strip.ts";
 import { PROGRAM_NAME } from "./terminal.ts";
@@ -12,10 +15,11 @@ import { addUndo } from "./undo.ts";
 import { VERSION } from "./version.ts";
 
 const EXAMPLES = `
-A session will not resume, and each turn fails with 400 invalid_request_body?
-  copilot-replay-repair scan                    find it, whichever agent wrote it
-  copilot-replay-repair scan ./sessions --fix   repair it, with a backup
-  copilot-replay-repair undo                    take the repair back`;
+A session fails on every turn, or will not load?
+  copilot-replay-repair revive   find it, repair it, and print how to resume it
+  copilot-replay-repair undo     take that back
+
+Set COPILOT_REPLAY_REPAIR_DEBUG=1 to see the stack of an unexpected error.`;
 
 function complain(error: unknown): void {
   process.exitCode = EXIT.trouble;
@@ -27,13 +31,14 @@ process.stdout.on("error", (error) => errorCode(error) === "EPIPE" || complain(e
 process.stderr.on("error", () => {});
 
 const program = new Command(PROGRAM_NAME)
-  .description("Find and repair stored agent sessions that a Responses endpoint refuses. Works offline.")
+  .description("Get a coding-agent session that will not resume working again. Works offline.")
   .version(VERSION)
   .exitOverride()
   .configureOutput({ outputError: (text, write) => write(text.split("\n").map(printable).join("\n")) })
   .showHelpAfterError("Add --help for the usage.")
   .addHelpText("after", EXAMPLES);
-for (const add of [addScan, addStrip, addInspect, addExplain, addUndo, addBackups]) add(program);
+for (const add of [addRevive, addList, addExport, addScan, addStrip, addInspect, addExplain, addUndo, addBackups])
+  add(program);
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.clean : EXIT.trouble;

@@ -3,12 +3,14 @@
 import { UsageError } from "../common/errors.ts";
 import type { Report } from "../model/report.ts";
 import type { ReportContext } from "../report/context.ts";
+import type { Format } from "../report/index.ts";
 import { REPORTERS } from "../report/index.ts";
 import type { Progress, RepairOptions } from "../scan/options.ts";
 import { scan } from "../scan/scan.ts";
 import { exitStatus } from "./exit-status.ts";
 import { flagWords, type RunFlags } from "./flags.ts";
 import { memoryWatch } from "./memory.ts";
+import { checkOutput, emit } from "./output.ts";
 import { copyToStdout, renameStdin, STDIN, withStdinFile } from "./stdin.ts";
 import { PROGRAM, paintFor, progressLine, stopSignal, widthOf } from "./terminal.ts";
 import { VERSION } from "./version.ts";
@@ -48,12 +50,13 @@ function runWithStdin(command: RunCommand, paths: string[], flags: RunFlags, isF
   });
 }
 
-export async function run(command: RunCommand, paths: string[], flags: RunFlags): Promise<void> {
-  const readsStdin = paths.includes(STDIN);
-  const isFilter = readsStdin && command !== "scan" && !flags.dryRun;
-  const report = await (readsStdin ? runWithStdin(command, paths, flags, isFilter) : runEngine(command, paths, flags));
-  const stream = isFilter ? process.stderr : process.stdout;
-  const context: ReportContext = {
+export async function contextOf(
+  command: RunCommand,
+  paths: string[],
+  flags: RunFlags,
+  stream: NodeJS.WriteStream,
+): Promise<ReportContext> {
+  return {
     command,
     isDryRun: flags.dryRun === true,
     usesUnsafeFixes: flags.unsafeFixes === true,
@@ -67,6 +70,8 @@ export async function run(command: RunCommand, paths: string[], flags: RunFlags)
       ...flagWords("--session", flags.session),
       ...(flags.refused ? ["--refused"] : []),
       ...(flags.all ? ["--all"] : []),
+      ...flagWords("--host", flags.host),
+      ...flagWords("--since", flags.since),
       ...flagWords("--target", flags.target),
       ...flagWords("--ignore", ...(flags.ignore ?? [])),
       ...flagWords("--skip-rule", ...(flags.skipRule ?? [])),
@@ -74,6 +79,16 @@ export async function run(command: RunCommand, paths: string[], flags: RunFlags)
     backupFlags: flagWords("--backup-dir", flags.backupDir),
     isNarrowed: Boolean(flags.session || flags.refused || flags.all),
   };
+}
+
+export async function run(command: RunCommand, paths: string[], flags: RunFlags): Promise<void> {
+  if (flags.output) checkOutput(flags.output);
+  const readsStdin = paths.includes(STDIN);
+  const isFilter = readsStdin && command !== "scan" && !flags.dryRun;
+  const report = await (readsStdin ? runWithStdin(command, paths, flags, isFilter) : runEngine(command, paths, flags));
+  const stream = isFilter ? process.stderr : process.stdout;
+  const context = await contextOf(command, paths, flags, stream);
   process.exitCode = exitStatus(report, flags.strict === true);
-  stream.write(REPORTERS[flags.format](report, context));
+  const render = (format: Format) => (shown: ReportContext) => REPORTERS[format](report, shown);
+  emit(flags, stream, context, render("text"), render(flags.format));
 }

@@ -18,7 +18,7 @@ export function addScan(program: Command): void {
   const command = program
     .command("scan")
     .description("report what is unsafe in stored sessions, and repair it with --fix")
-    .argument("[paths...]", "files, folders, globs or - (default: every host's store)")
+    .argument("[paths...]", "files, folders, globs, session IDs or - (default: every host's store)")
     .option("--fix", "repair in place; with -, write the result to stdout")
     .option("--refused", "only sessions whose last turn recorded a refusal")
     .option("--all", "let --fix run with no path, --session or --refused");

@@ -14,7 +14,7 @@ export function addStrip(program: Command): void {
   const command = program
     .command("strip")
     .description("last resort: remove all reasoning and item IDs, keep the conversation")
-    .argument("[paths...]", "files, folders, globs or -; or use --session");
+    .argument("[paths...]", "files, folders, globs, session IDs or -");
   addRunFlags(command)
     .addHelpText("after", EXAMPLES)
     .action((paths: string[], flags: RunFlags) => run("strip", paths, flags));

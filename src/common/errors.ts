@@ -22,7 +22,12 @@ export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 }
 
+/** Read through `globalThis`, because the sanitizer also runs where there is no `process`. */
+const showsStacks = (): boolean => Boolean(globalThis.process?.env?.COPILOT_REPLAY_REPAIR_DEBUG);
+
 export function causeOf(error: unknown): string {
+  const isExpected = error instanceof StoreError || error instanceof UsageError;
+  if (!isExpected && error instanceof Error && showsStacks()) globalThis.process.stderr.write(`${error.stack}\n`);
   const code = errorCode(error) ?? "";
   if (code in SYSTEM_CAUSES) return `${SYSTEM_CAUSES[code]} (${code})`;
   return error instanceof Error ? error.message : String(error);

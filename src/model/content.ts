@@ -9,10 +9,12 @@ export interface TextPolicy {
   keepsText: boolean;
 }
 
-type Holder = Pick<ItemFields, "size" | "facts">;
+type Holder = Pick<ItemFields, "kind" | "size" | "facts">;
 
 /** Every note that stands in for content begins so. */
 export const NOTE_START = "[copilot-replay-repair: ";
+
+const OUTPUT_KEPT = 400;
 
 export const isBlankText = (text: unknown): boolean => typeof text === "string" && !/\S/.test(text);
 
@@ -21,7 +23,10 @@ export function addText(item: Holder, text: unknown, { keepsText }: TextPolicy):
   if (typeof text !== "string") return;
   item.size = (item.size ?? 0) + text.length;
   if (text.startsWith(NOTE_START)) addFacts(item, { holdsNote: true });
-  if (keepsText && text) addFacts(item, { text: item.facts?.text ? `${item.facts.text}\n${text}` : text });
+  if (!keepsText || !text) return;
+  // Outputs are most of a session. A slice would keep the whole string alive, so its characters are joined anew.
+  const kept = item.kind === "output" ? text.slice(0, OUTPUT_KEPT).split("").join("") : text;
+  addFacts(item, { text: item.facts?.text ? `${item.facts.text}\n${kept}` : kept });
 }
 
 export function addPart(item: Holder, part: Part): void {

@@ -79,7 +79,7 @@ export interface ReplayItem {
 
 /** What is true of few items. It is kept apart, so that the others stay small. */
 export interface Facts {
-  /** Its text or arguments, and a call's tool, where the reader was asked to keep text. */
+  /** Its text, arguments or the start of its output, and a call's tool, where the reader was asked to keep text. */
   readonly text?: string;
   readonly toolName?: string;
   /** Its images, and any other parts that can be replaced by themselves. */

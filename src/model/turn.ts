@@ -34,4 +34,7 @@ export interface Turn {
 
 export type LastTurn = "accepted" | "refused" | "failed" | "unfinished" | "unknown";
 
+/** A cause that no change to the history can cure. */
+export type OutsideCause = "sign-in" | "quota" | "rate" | "network" | "server" | "settings";
+
 export const wasTaken = ({ outcome }: Turn): boolean => outcome === "answered" || outcome === "interrupted";

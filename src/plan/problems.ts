@@ -49,7 +49,12 @@ export function* weighedProblems(rule: Rule, view: View): Generator<Problem> {
     if (!isExempt && item.index < end) provenShapes.add(shapeOf(problem));
     if (isExempt || provenShapes.size === 0 || !provenShapes.has(shapeOf(problem))) yield problem;
     else if (isNamed || view.demands?.onceAccepted?.[rule.name])
-      yield { ...problem, severity: "warning", message: `${problem.message}, but a later turn got through` };
+      yield {
+        ...problem,
+        severity: "warning",
+        gotThrough: true,
+        message: `${problem.message}, but a later turn got through`,
+      };
   }
 }
 
@@ -58,7 +63,7 @@ export function problemsIn(view: View, policy: Policy): RuleProblem[] {
   const problems: RuleProblem[] = [];
   const messages = new Map<string, string>();
   for (const rule of activeRules(policy)) {
-    for (const { item, field, severity, message, fix } of weighedProblems(rule, view)) {
+    for (const { item, field, severity, message, fix, gotThrough } of weighedProblems(rule, view)) {
       // One copy of a message serves a hundred thousand findings.
       if (!messages.has(message)) messages.set(message, message);
       problems.push({
@@ -68,6 +73,7 @@ export function problemsIn(view: View, policy: Policy): RuleProblem[] {
         severity,
         message: messages.get(message) ?? message,
         fix: fix?.safety,
+        ...(gotThrough && { gotThrough }),
       });
     }
   }

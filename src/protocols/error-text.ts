@@ -1,4 +1,5 @@
 // What can be told from an error's words, whichever endpoint or host wrote them.
+import type { OutsideCause } from "../model/turn.ts";
 
 const MAX_ERROR_LENGTH = 8192;
 
@@ -26,9 +27,6 @@ export function statusIn(text: string): number | undefined {
     /(?:^|error:? |status(?:[ _]?code)?"?[:=]? ?|http |"code": ?|\()([45]\d\d)\b(?![.,-]\d| tokens)/i,
   );
 }
-
-/** A cause that no change to the history can cure. */
-export type OutsideCause = "sign-in" | "quota" | "rate" | "network" | "server" | "settings";
 
 const OUTSIDE_CAUSES: [OutsideCause, RegExp][] = [
   [

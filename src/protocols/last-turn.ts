@@ -1,5 +1,5 @@
+import type { OutsideCause } from "../model/turn.ts";
 import { type LastTurn, type Turn, wasTaken } from "../model/turn.ts";
-import type { OutsideCause } from "./error-text.ts";
 import { type Refusal, readError } from "./refusal.ts";
 
 export interface Verdict {

@@ -1,6 +1,6 @@
-import type { RecordedError } from "../model/turn.ts";
+import type { OutsideCause, RecordedError } from "../model/turn.ts";
 import { LOAD_FAULTS, NO_CAUSE, SIZE_FAULTS } from "./common-faults.ts";
-import { normalised, numberIn, type OutsideCause, outsideCause, statusIn } from "./error-text.ts";
+import { normalised, numberIn, outsideCause, statusIn } from "./error-text.ts";
 import type { Fault } from "./fault.ts";
 import { PROTOCOLS } from "./index.ts";
 

@@ -1,8 +1,8 @@
 // The text of undo and backups.
 
+import { printable } from "../common/printable.ts";
 import type { Report } from "../model/report.ts";
 import type { BackupList, RunSummary } from "../write/backups.ts";
-import { printable } from "./escape.ts";
 import { byteSize, count, reasonLines, toText, wrap } from "./layout.ts";
 
 const STUCK =

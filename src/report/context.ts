@@ -7,7 +7,7 @@ export const NO_PAINT: Paint = { red: plain, yellow: plain, green: plain, bold: 
 
 /** What a report needs to know about the command that made it. */
 export interface ReportContext {
-  command: "scan" | "fix" | "strip";
+  command: "scan" | "fix" | "strip" | "revive";
   isDryRun: boolean;
   usesUnsafeFixes: boolean;
   detail: "quiet" | "normal" | "verbose";

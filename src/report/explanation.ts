@@ -26,12 +26,28 @@ export function faultsText(faults: readonly Fault[], program: string, width: num
   const lines = faults.flatMap(({ title, rules, cure }) => [
     title,
     "",
-    "Rules that can be behind it",
+    ...(rules.length > 0 ? ["Rules that can be behind it"] : []),
     ...rules.flatMap((name) => wrap(`${name}: ${ruleNamed(name)?.summary}`, "  ", width)),
-    "",
+    ...(rules.length > 0 ? [""] : []),
     "Cure",
     ...wrap(`${cure.replaceAll("`", "")}.`, "  ", width),
     "",
   ]);
-  return toText([...lines, "To find the session and see which rule it is:", `  ${program} scan`]);
+  return toText([...lines, ...reviveLines(program)]);
+}
+
+const reviveLines = (program: string): string[] => [
+  "To find the session and get it working again:",
+  `  ${program} revive`,
+];
+
+export function unknownErrorText(program: string, width: number): string {
+  const text =
+    "That is no rule and no known error. It may still be about the session's history, and revive needs no known cause.";
+  return toText([
+    ...wrap(text, "", width),
+    "",
+    ...reviveLines(program),
+    "If the agent did not store the error, pass it with --error.",
+  ]);
 }

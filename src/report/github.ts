@@ -1,5 +1,5 @@
+import { printable } from "../common/printable.ts";
 import type { Reporter } from "./context.ts";
-import { printable } from "./escape.ts";
 import { count, toText } from "./layout.ts";
 import { checkoutPath, openFindings } from "./open-findings.ts";
 

@@ -1,5 +1,5 @@
+import { printable } from "../common/printable.ts";
 import type { InspectedItem, Inspection } from "../scan/inspect.ts";
-import { printable } from "./escape.ts";
 import { toText } from "./layout.ts";
 
 const HEADINGS = ["index", "type", "id", "call_id", "line", "findings"];

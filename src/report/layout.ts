@@ -1,5 +1,5 @@
+import { printable } from "../common/printable.ts";
 import type { PathReason, Position, SessionReport } from "../model/report.ts";
-import { printable } from "./escape.ts";
 
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
@@ -28,7 +28,7 @@ export function wrap(text: string, indent: string, width: number): string[] {
 }
 
 /** Then its path alone does not tell which session is meant. */
-export const isInDatabase = ({ findings }: SessionReport): boolean => findings.some(({ row }) => row !== undefined);
+export const isInDatabase = ({ format }: SessionReport): boolean => format.endsWith("-sqlite");
 
 export function placeOf({ path, line, row }: Position, sessionPath: string): string {
   const file = path ?? sessionPath;

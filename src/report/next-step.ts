@@ -1,7 +1,8 @@
 // The end of the text report: what to type next.
+
+import { pathWord, shellWord } from "../common/shell.ts";
 import type { Finding, Report, SessionReport } from "../model/report.ts";
 import type { ReportContext } from "./context.ts";
-import { pathWord, shellWord } from "./escape.ts";
 import { count, isInDatabase, wrap } from "./layout.ts";
 
 interface Step {
@@ -15,13 +16,13 @@ function commandLine({ program, backupFlags }: ReportContext, words: readonly st
 
 const isUnscoped = ({ paths, isNarrowed }: ReportContext): boolean => paths.length === 0 && !isNarrowed;
 
-/** The same selection again. With no path a bare `--fix` would be refused, so it gets a `scope`. */
-function sameAgain(context: ReportContext, flags: string[], scope = "--all"): string {
+/** The same selection again. With no path a bare `--fix` would be refused, so it gets `--all`. */
+function sameAgain(context: ReportContext, flags: string[]): string {
   const { paths, selectionFlags, command } = context;
   const words = [
     ...paths.map(pathWord),
     ...selectionFlags.map((flag) => shellWord(flag)),
-    ...(isUnscoped(context) ? [scope] : []),
+    ...(isUnscoped(context) ? ["--all"] : []),
   ];
   const line = commandLine(
     context,
@@ -30,7 +31,7 @@ function sameAgain(context: ReportContext, flags: string[], scope = "--all"): st
   return paths.includes("-") ? `${line} < input > output` : line;
 }
 
-function aboutSession(context: ReportContext, verb: "strip" | "inspect", session: SessionReport): string {
+function aboutSession(context: ReportContext, verb: "strip" | "inspect" | "revive", session: SessionReport): string {
   const { path, id } = session;
   const words = [verb, pathWord(path), ...(isInDatabase(session) ? [shellWord(`--session=${id}`)] : [])];
   if (verb === "inspect") return [context.program, ...words].join(" ") + (path === "-" ? " < input" : "");
@@ -54,17 +55,23 @@ function repairStep(report: Report, context: ReportContext, left: readonly Findi
       why: "Some sessions were not written. Deal with the cause above, then run again:",
       command: sameAgain(context, sameFlags),
     };
-  const refused = report.sessions.filter(
-    ({ refusal, findings }) => refusal && findings.some(({ fix }) => fix === "safe"),
+  const ailing = report.sessions.filter(({ findings }) =>
+    findings.some((finding) => !finding.fixed && isError(finding)),
   );
-  if (safe.length > 0 && refused.length > 0 && isUnscoped(context)) {
-    const why = `Close the agent, then repair the ${count(refused.length, "refused session")}; a backup is made first. With --all in place of --refused, every session is repaired.`;
-    return { why, command: sameAgain(context, [], "--refused") };
-  }
+  const allWork = ailing.every(({ lastTurn, stuck }) => lastTurn === "accepted" && !stuck);
+  // Nobody should be urged to write to every session on the machine.
+  if (isUnscoped(context) && report.sessions.some(({ stuck }) => stuck)) return undefined;
+  if (isUnscoped(context) && left.length > 0)
+    return {
+      why: "No session is stuck, so nothing needs doing now. If one is refused later:",
+      command: commandLine(context, ["revive"]),
+    };
   if (safe.length > 0) {
-    const opening = left.some(isError)
-      ? "Close the agent, then repair"
-      : "No replay is affected as things stand. To repair";
+    const calm =
+      ailing.length > 0
+        ? "Nothing was refused so far. As a precaution, close the agent and repair"
+        : "No replay is affected as things stand. To repair";
+    const opening = allWork ? calm : "Close the agent, then repair";
     const rest = unsafe.length > 0 ? ` ${unsafe.length} more would need --unsafe-fixes.` : "";
     return {
       why: `${opening} ${count(safe.length, "finding")}; a backup is made first.${rest}`,
@@ -77,6 +84,40 @@ function repairStep(report: Report, context: ReportContext, left: readonly Findi
   return { why, command: sameAgain(context, ["--unsafe-fixes"]) };
 }
 
+/** For what `--fix` does not cure. */
+function lastResort({ sessions }: Report, context: ReportContext, hasRepair: boolean): Step | undefined {
+  const open = ({ findings }: SessionReport): Finding[] =>
+    findings.filter(({ severity, fixed }) => severity === "error" && !fixed);
+  const stuck = sessions.filter((session) => session.stuck && !context.paths.includes("-"));
+  if (stuck.length > 0 && (isUnscoped(context) || (stuck.length > 1 && !hasRepair))) {
+    const where = context.paths.length === 1 ? context.paths.map(pathWord) : [];
+    const canFind = context.paths.length <= 1;
+    const command = canFind
+      ? commandLine(context, ["revive", ...where])
+      : aboutSession(context, "revive", stuck[0] as SessionReport);
+    return { why: `To get ${stuck.length > 1 ? "a" : "the"} stuck session working again, with a backup:`, command };
+  }
+  const needsStrip = sessions.find((session) => open(session).some(({ cure }) => cure === "strip"));
+  if (needsStrip && context.command !== "strip") {
+    const why =
+      "Only the server knows which item it refused. Remove all reasoning and item IDs, and keep the conversation:";
+    return { why, command: aboutSession(context, "strip", needsStrip) };
+  }
+  const unexplained = stuck.find((session) => !open(session).some(({ fix }) => fix));
+  if (unexplained)
+    return {
+      why: "To get it working again, giving up as little as can be:",
+      command: aboutSession(context, "revive", unexplained),
+    };
+  const unfixable = hasRepair ? undefined : sessions.find((session) => open(session).some(({ fix }) => !fix));
+  return (
+    unfixable && {
+      why: "What is left cannot be repaired offline. To see the replay item by item:",
+      command: aboutSession(context, "inspect", unfixable),
+    }
+  );
+}
+
 function steps(report: Report, context: ReportContext): Step[] {
   const left = report.sessions.flatMap(({ findings }) => findings.filter(({ fixed }) => !fixed));
   const result: Step[] = [];
@@ -87,20 +128,8 @@ function steps(report: Report, context: ReportContext): Step[] {
   const repair = repairStep(report, context, left);
   if (repair) result.push(repair);
 
-  const stuck = report.sessions.filter(({ findings }) =>
-    findings.some(({ severity, fix, fixed }) => severity === "error" && !fix && !fixed),
-  );
-  const needsStrip = stuck.filter(({ findings }) => findings.some(({ cure, fixed }) => !fixed && cure === "strip"));
-  if (context.command !== "strip" && needsStrip[0]) {
-    const others = needsStrip.length > 1 ? ` (do the same for the ${needsStrip.length - 1} others)` : "";
-    const why = `Only the server knows which item it refused. Remove all reasoning and item IDs, and keep the conversation${others}:`;
-    result.push({ why, command: aboutSession(context, "strip", needsStrip[0]) });
-  } else if (stuck[0] && !repair)
-    result.push({
-      why: "What is left cannot be repaired offline. To see the replay item by item:",
-      command: aboutSession(context, "inspect", stuck[0]),
-    });
-  return result;
+  const last = lastResort(report, context, repair !== undefined);
+  return last ? [...result, last] : result;
 }
 
 export function nextStepLines(report: Report, context: ReportContext): string[] {

@@ -1,16 +1,26 @@
 import { groupBy } from "../common/group-by.ts";
+import { printable } from "../common/printable.ts";
 import { METRIC_NAMES } from "../model/metrics.ts";
 import type { Edit, Finding, SessionReport } from "../model/report.ts";
 import { ruleNamed } from "../rules/index.ts";
 import type { ReportContext } from "./context.ts";
-import { printable } from "./escape.ts";
 import { count, fill, placeOf, spotOf, wrap } from "./layout.ts";
+import { AWAITS_RESUME } from "./listing.ts";
 
 const FINDINGS_SHOWN = 3;
 const ID_SHOWN = 40;
+const OTHER_EDITS: Record<ReportContext["command"], string> = {
+  scan: "",
+  fix: "that these repairs call for",
+  strip: "to strip reasoning and IDs",
+  revive: "in this step",
+};
 
-export function statusWord({ status, refusal }: SessionReport, { paint }: ReportContext): string {
-  if (status === "unsafe") return paint.red(refusal ? "refused" : "unsafe");
+export function statusWord({ status, stuck, lastTurn, metricsAfter }: SessionReport, { paint }: ReportContext): string {
+  if (stuck) return paint.red(lastTurn === "refused" ? "refused" : "stuck");
+  if (status === "unsafe") return paint.red(status);
+  // Without metrics from this run, an earlier one repaired it.
+  if (status === "repaired" && (!metricsAfter || lastTurn === "refused")) return paint.green(AWAITS_RESUME);
   return status === "dormant" ? paint.yellow(status) : paint.green(status);
 }
 
@@ -21,15 +31,19 @@ function metricLines({ metrics, metricsAfter = metrics }: SessionReport, width: 
   return fill(pieces, "   ", "  ", width);
 }
 
-function refusalLines({ refusal }: SessionReport, width: number): string[] {
-  if (!refusal) return [];
-  const refused = refusal.inputIndex === undefined ? "The item" : `input[${refusal.inputIndex}]`;
-  const item = refusal.item ? ` ${refused} is at ${spotOf(refusal.item)}.` : "";
-  return wrap(
-    `The last turn was refused (${spotOf(refusal)}).${item} Matching rules: ${refusal.rules.join(", ")}.`,
-    "  ",
-    width,
-  );
+function lastTurnSentence({ refusal, lastTurn, stuck, status }: SessionReport): string | undefined {
+  if (refusal) {
+    const refused = refusal.inputIndex === undefined ? "The item" : `Position ${refusal.inputIndex}`;
+    const item = refusal.item ? ` ${refused} is at ${spotOf(refusal.item)}.` : "";
+    const rules = refusal.rules.length > 0 ? `Matching rules: ${refusal.rules.join(", ")}.` : "No rule explains why.";
+    return `The last turn was refused (${spotOf(refusal)}).${item} ${rules}`;
+  }
+  if (stuck && lastTurn === "refused")
+    return "The last turn was refused, but the replay no longer holds what the error names.";
+  if (stuck) return "Its host will not load it.";
+  return lastTurn === "accepted" && status === "unsafe"
+    ? "It worked at its last turn, and may be refused at a later one."
+    : undefined;
 }
 
 function repairWord(findings: readonly Finding[]): string {
@@ -86,8 +100,8 @@ function otherEditLines(
   { edits = [], metricsAfter }: SessionReport,
   { command, isDryRun, detail }: ReportContext,
 ): string[] {
-  if (edits.length === 0 || !metricsAfter) return [];
-  const heading = `  ${count(edits.length, "edit")} ${command === "strip" ? "to strip reasoning and IDs" : "that these repairs call for"}`;
+  if (edits.length === 0 || !(metricsAfter || isDryRun)) return [];
+  const heading = `  ${count(edits.length, "edit")} ${OTHER_EDITS[command]}`;
   return ["", heading, ...(isDryRun || detail === "verbose" ? edits.map((edit) => editLine(edit, "    - ")) : [])];
 }
 
@@ -98,7 +112,7 @@ export function sessionLines(session: SessionReport, context: ReportContext): st
   return [
     context.paint.bold(printable(path)),
     `  ${statusWord(session, context)}: ${format} session ${printable(id.slice(0, ID_SHOWN))}`,
-    ...refusalLines(session, context.width),
+    ...[lastTurnSentence(session) ?? []].flat().flatMap((sentence) => wrap(sentence, "  ", context.width)),
     ...metricLines(session, context.width),
     ...[...groups.values()].flatMap((group) => ruleLines(group, path, context)),
     ...otherEditLines(session, context),

@@ -1,8 +1,8 @@
 import { groupBy } from "../common/group-by.ts";
+import { printable } from "../common/printable.ts";
 import { METRIC_NAMES } from "../model/metrics.ts";
 import type { Report, SessionReport } from "../model/report.ts";
 import type { ReportContext, Reporter } from "./context.ts";
-import { printable } from "./escape.ts";
 import { count, fill, isInDatabase, reasonLines, toText, wrap } from "./layout.ts";
 import { nextStepLines } from "./next-step.ts";
 import { sessionLines, statusWord } from "./text-session.ts";
@@ -11,13 +11,14 @@ import { sessionLines, statusWord } from "./text-session.ts";
 const SESSIONS_IN_FULL = 3;
 const SESSIONS_LISTED = 20;
 
-const STATUS_ORDER = ["unsafe", "repaired", "dormant", "healthy"] as const;
-const urgency = ({ refusal, status }: SessionReport): number => (refusal ? -1 : STATUS_ORDER.indexOf(status));
+const STATE_ORDER = ["stuck", "unsafe", "repaired", "dormant", "healthy"] as const;
+const stateOf = ({ stuck, status }: SessionReport): (typeof STATE_ORDER)[number] => (stuck ? "stuck" : status);
+const urgency = (session: SessionReport): number => (session.refusal ? -1 : STATE_ORDER.indexOf(stateOf(session)));
 
 function briefLine(session: SessionReport, context: ReportContext): string {
-  const { path, id, findings } = session;
+  const { path, id, findings, status } = session;
   const name = printable(isInDatabase(session) ? `${path} ${id}` : path);
-  return `${statusWord(session, context)}  ${name}  ${findings.length > 0 ? count(findings.length, "finding") : "has a note"}`;
+  return `${statusWord(session, context)}  ${name}  ${status === "healthy" ? "has a note" : count(findings.length, "finding")}`;
 }
 
 function sessionSection(report: Report, context: ReportContext): string[] {
@@ -43,16 +44,26 @@ function sessionSection(report: Report, context: ReportContext): string[] {
   ];
 }
 
-function summaryLines({ totals, sessions }: Report, width: number): string[] {
-  const byStatus = groupBy(sessions, ({ status }) => status);
-  const statuses = STATUS_ORDER.flatMap((status) =>
-    byStatus.has(status) ? [`${byStatus.get(status)?.length} ${status}`] : [],
+/** After a repair it counts what was fixed apart from what is left, so that neither passes for the other. */
+function findingsSentence({ totals, sessions }: Report): string {
+  const left = sessions.flatMap(({ findings }) => findings.filter(({ fixed }) => !fixed));
+  const errors = left.filter(({ severity }) => severity === "error").length;
+  const tally = `${count(errors, "error")}, ${count(left.length - errors, "warning")}`;
+  const others = (["skipped", "failed"] as const).flatMap((name) =>
+    totals[name] > 0 ? [`, ${totals[name]} ${name}`] : [],
+  );
+  const fixed = `${count(totals.fixed, "finding")} fixed, ${left.length > 0 ? `${tally} left` : "none left"}`;
+  return `${totals.fixed > 0 ? fixed : tally}${others.join("")}.`;
+}
+
+function summaryLines(report: Report, width: number): string[] {
+  const { totals, sessions } = report;
+  const byState = groupBy(sessions, stateOf);
+  const statuses = STATE_ORDER.flatMap((state) =>
+    byState.has(state) ? [`${byState.get(state)?.length} ${state}`] : [],
   );
   if (sessions.length < totals.sessions)
     statuses.push(`${totals.sessions - sessions.length} with no refusal to repair`);
-  const found = [count(totals.errors, "error"), count(totals.warnings, "warning")];
-  for (const name of ["fixed", "skipped", "failed"] as const)
-    if (totals[name] > 0) found.push(`${totals[name]} ${name}`);
   const sessionCount = count(totals.sessions, "session") + (statuses.length > 0 ? `: ${statuses.join(", ")}` : "");
   // A lone session with findings has shown the same figures already.
   const showsMetrics = sessions.length > 1 || sessions[0]?.status === "healthy";
@@ -64,14 +75,23 @@ function summaryLines({ totals, sessions }: Report, width: number): string[] {
         width,
       )
     : [];
-  return [...wrap(`${sessionCount}. ${found.join(", ")}.`, "", width), ...metrics];
+  return [...wrap(`${sessionCount}. ${findingsSentence(report)}`, "", width), ...metrics];
+}
+
+/** The empty places matter only to someone whose session was not found. */
+function placeLines({ lookedIn = [], sessions, totals }: Report, isVerbose: boolean): string[] {
+  const places =
+    isVerbose || totals.sessions === 0
+      ? lookedIn
+      : lookedIn.filter((place) => sessions.some(({ path }) => path.startsWith(place)));
+  return places.length > 0 ? ["Looked in:", ...places.map((path) => `  ${printable(path)}`), ""] : [];
 }
 
 export const textReport: Reporter = (report, context) => {
   const { detail, paint, width } = context;
   const failures = report.failed.flatMap((failure) => reasonLines(paint.red("failed"), failure, width));
   if (detail === "quiet") return toText([...sessionSection(report, context), ...failures]);
-  const lookedIn = report.lookedIn ? ["Looked in:", ...report.lookedIn.map((path) => `  ${printable(path)}`), ""] : [];
+  const lookedIn = placeLines(report, detail === "verbose");
   const skipped = detail === "verbose" ? report.skipped.flatMap((skip) => reasonLines("skipped", skip, width)) : [];
   return toText([
     ...lookedIn,

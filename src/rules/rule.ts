@@ -26,6 +26,8 @@ export interface Problem extends Flaw {
   field: Field;
   severity: Severity;
   fix: Fix | undefined;
+  /** It is sent, and a warning only because a later turn got through. */
+  gotThrough?: boolean | undefined;
 }
 
 export interface Rule extends RuleInfo {

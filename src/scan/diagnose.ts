@@ -73,8 +73,8 @@ export function diagnose({ verdict, replays: [plan] }: SessionPlan, policy: Poli
   // A refusal that names no cause could be about anything, so it is never stale.
   if (rules.size === 0 && fault.rules.length > 0 && fault !== NO_CAUSE) {
     const note =
-      "The last turn was refused over a long ID, which a repair may have cured. If it is still refused, run strip.";
-    return withheldLongIds(plan.replay.items, refusal).length > 0 ? { note } : {};
+      "The last turn was refused over a long ID, which a repair may have cured. If it is still refused, run revive.";
+    return !policy.strips && withheldLongIds(plan.replay.items, refusal).length > 0 ? { note } : {};
   }
 
   diagnosis.refusal = { ...position, rules: [...rules] };

@@ -1,4 +1,6 @@
 import { UsageError } from "../common/errors.ts";
+import type { StepName } from "../model/finding.ts";
+import type { ListedSession, RevivalReport } from "../model/revival.ts";
 import type { RuleOptions } from "../plan/policy.ts";
 
 export type Paths = string | readonly string[];
@@ -45,6 +47,29 @@ export interface RepairOptions extends ScanOptions {
   /** Default: true. */
   backup?: boolean | undefined;
 }
+
+export interface ListOptions extends Selection, RunOptions {
+  /** Only sessions that were refused or will not load. */
+  stuck?: boolean | undefined;
+  /** Only sessions of the project in the working folder. */
+  here?: boolean | undefined;
+  limit?: number | undefined;
+}
+
+export interface ReviveOptions extends Omit<RepairOptions, "all" | "refused"> {
+  /** Take this step, whatever the session's state. */
+  step?: StepName | undefined;
+  /** Rewind this many of the last answered turns. With 0, only what came after them. */
+  turns?: number | undefined;
+  /** An error that the host showed but did not store. */
+  error?: string | undefined;
+  /** Picks one of several stuck sessions, or none. Without it, several are a `SeveralSessionsError`. */
+  choose?: ((stuck: ListedSession[]) => Promise<ListedSession | undefined>) | undefined;
+  /** Gets the step before it is taken, and can say no. */
+  confirm?: ((planned: RevivalReport) => Promise<boolean>) | undefined;
+}
+
+export type ExportOptions = Pick<ListOptions, "session" | "backupDir">;
 
 export type UndoOptions = Pick<RepairOptions, "dryRun" | "backupDir" | "signal" | "session">;
 

@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import type { StoredSession } from "../hosts/session.ts";
 import { type LastTurn, wasTaken } from "../model/turn.ts";
 import type { Verdict } from "../protocols/last-turn.ts";
@@ -23,7 +24,7 @@ export function marksOf({ replays: [replay] }: StoredSession): Marks {
   return { lastStamp: replay?.turns?.at(-1)?.stamp ?? "", takenStamp: replay?.turns?.findLast(wasTaken)?.stamp ?? "" };
 }
 
-export function standingOf(session: StoredSession, { lastTurn, cause, turn }: Verdict, fileTime: () => Date): Standing {
+export function standingOf(session: StoredSession, { lastTurn, cause, turn }: Verdict, path: string): Standing {
   const recorded = new Date(session.about?.updated ?? Number.NaN);
   return {
     ...marksOf(session),
@@ -31,7 +32,7 @@ export function standingOf(session: StoredSession, { lastTurn, cause, turn }: Ve
     isInDoubt: lastTurn === "failed" && cause === undefined && turn?.outcome === "error",
     isUnloadable: cannotBeLoaded(session),
     project: session.about?.project,
-    updated: (Number.isNaN(recorded.getTime()) ? fileTime() : recorded).toISOString(),
+    updated: (Number.isNaN(recorded.getTime()) ? fs.statSync(path).mtime : recorded).toISOString(),
   };
 }
 

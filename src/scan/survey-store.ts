@@ -1,5 +1,3 @@
-// Reads and judges one store. Plain data goes in and out, so that it can run on any thread.
-import fs from "node:fs";
 import { causeOf } from "../common/errors.ts";
 import type { PathReason } from "../model/report.ts";
 import type { Purpose } from "../plan/findings.ts";
@@ -46,7 +44,7 @@ export function surveyStore(candidate: Candidate, { wanted, policy, purpose }: S
   return tryStore(candidate, () =>
     readStore(path, { ...wanted, ids }, modeFor(policy), ({ host, session }, files): Surveyed => {
       const plan = planSession(session, policy);
-      const standing = standingOf(session, plan.verdict, () => (files?.open(path).stats ?? fs.statSync(path)).mtime);
+      const standing = standingOf(session, plan.verdict, path);
       const described = describeSession(plan, { path, format: host.name, files, standing }, policy, purpose);
       return { ...described, standing, needsWriting: changesAnything(plan) };
     }),

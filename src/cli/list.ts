@@ -1,0 +1,72 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { shellWord } from "../common/shell.ts";
+import { toJson } from "../report/escape.ts";
+import { count, reasonLines, toText } from "../report/layout.ts";
+import { tableLines } from "../report/listing.ts";
+import type { ListOptions } from "../scan/options.ts";
+import { EXIT } from "./exit-status.ts";
+import { backupDirOption, formatOption, hostOption, type RunFlags, sinceOption } from "./flags.ts";
+import { PROGRAM, paintFor, progressLine, widthOf } from "./terminal.ts";
+
+const EXAMPLES = `
+Examples:
+  copilot-replay-repair list --here
+  copilot-replay-repair list --stuck --since 2d
+  copilot-replay-repair list --host codex --format json`;
+
+/** On a terminal a longer list would scroll the newest sessions out of sight. */
+const SCREENFUL = 20;
+
+function parseLimit(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Give a number of sessions, such as 20.");
+  return Number(text);
+}
+
+async function printList(paths: string[], flags: ListOptions & Pick<RunFlags, "format">): Promise<void> {
+  const { list } = await import("../scan/list.ts");
+  const { isThisProject } = await import("../scan/resume.ts");
+  const isText = flags.format === "text";
+  const progress = await progressLine();
+  // The text shows IDs cut short, and only all the sessions tell how short they may be.
+  const unfiltered = isText ? { stuck: false, here: false, limit: undefined } : {};
+  const listing = await list(paths, { ...flags, ...unfiltered, onProgress: progress?.update }).finally(progress?.stop);
+  process.exitCode = listing.failed.length > 0 ? EXIT.trouble : EXIT.clean;
+  process.stderr.write(toText(listing.failed.flatMap((each) => reasonLines("failed", each, widthOf(process.stderr)))));
+  if (!isText) return void process.stdout.write(toJson(listing));
+
+  const matching = listing.sessions.filter(
+    (each) => (!flags.stuck || each.stuck) && (!flags.here || isThisProject(each.project)),
+  );
+  const shown = matching.slice(0, flags.limit ?? (process.stdout.isTTY ? SCREENFUL : undefined));
+  const stuck = matching.filter((each) => each.stuck).length;
+  const more = shown.length < matching.length ? `; ${shown.length} shown (--limit shows more)` : "";
+  const lines = [
+    ...(shown.length > 0
+      ? [...tableLines(shown, listing.sessions, process.stdout.columns || 120, await paintFor(process.stdout)), ""]
+      : []),
+    `${count(matching.length, "session")}, ${stuck} stuck${more}.`,
+    ...(stuck > 0
+      ? [
+          "To get back to work:",
+          `  ${[PROGRAM, "revive", ...(paths.length === 1 ? paths : []).map((path) => shellWord(path))].join(" ")}`,
+        ]
+      : []),
+  ];
+  process.stdout.write(toText(lines));
+}
+
+export function addList(program: Command): void {
+  program
+    .command("list")
+    .description("show sessions, newest first: state, age, host, project, ID and title")
+    .argument("[paths...]", "files, folders or globs (default: every host's store)")
+    .option("--stuck", "only sessions that were refused or will not load")
+    .option("--here", "only this project's sessions")
+    .addOption(hostOption())
+    .addOption(sinceOption())
+    .option("--limit <n>", `at most this many (default: ${SCREENFUL} on a terminal, else all)`, parseLimit)
+    .addOption(formatOption())
+    .addOption(backupDirOption())
+    .addHelpText("after", EXAMPLES)
+    .action(printList);
+}

@@ -1,0 +1,38 @@
+import fs from "node:fs";
+import { attempt, explained, UsageError } from "../common/errors.ts";
+import type { ReportContext } from "../report/context.ts";
+import { NO_PAINT } from "../report/context.ts";
+import { sniff } from "../scan/sniff.ts";
+import { SessionFiles } from "../storage/files.ts";
+import type { RunFlags } from "./flags.ts";
+
+/** A slip of the hand must not put a report in the place of somebody's only copy of a session. */
+export function checkOutput(path: string): void {
+  const files = new SessionFiles();
+  const kind = attempt(() => files.open(path).kind);
+  const isStore =
+    kind !== undefined && (kind !== "plain" || /\.jsonl$/i.test(path) || attempt(() => "host" in sniff(path, files)));
+  if (isStore)
+    throw new UsageError(`--output would overwrite ${path}, which is or may be a session; choose another name`);
+}
+
+/** `mode` applies if the file is new. */
+export function writeOutput(path: string, text: string, mode = 0o666): void {
+  checkOutput(path);
+  explained(`cannot write ${path}`, () => fs.writeFileSync(path, text, { mode }));
+}
+
+type Render = (context: ReportContext) => string;
+
+/** With `--output` the file gets the chosen format and the stream the text, so that one run gives both. */
+export function emit(
+  { format, output }: RunFlags,
+  stream: NodeJS.WriteStream,
+  context: ReportContext,
+  text: Render,
+  other: Render,
+): void {
+  const chosen = format === "text" ? text : other;
+  stream.write((output ? text : chosen)(context));
+  if (output) writeOutput(output, chosen({ ...context, paint: NO_PAINT }));
+}

@@ -1,0 +1,27 @@
+// The questions of revive. The prompt library is loaded only when there is one to ask.
+import type { ListedSession } from "../model/revival.ts";
+import { ageOf, fitted, hostName, projectName } from "../report/listing.ts";
+import { widthOf } from "./terminal.ts";
+
+/** What the prompt library puts before each line. */
+const MARGIN = 6;
+
+export async function pickSession(sessions: readonly ListedSession[]): Promise<ListedSession | undefined> {
+  const { select, isCancel } = await import("@clack/prompts");
+  const labelOf = (each: ListedSession): string =>
+    fitted(
+      [ageOf(each.updated).padEnd(4), hostName(each), projectName(each), each.title ?? each.id].join("  "),
+      widthOf(process.stdout) - MARGIN,
+    );
+  const picked = await select({
+    message: `${sessions.length} sessions are stuck. Which one should be revived?`,
+    options: sessions.map((each, value) => ({ value, label: labelOf(each) })),
+    maxItems: 12,
+  });
+  return isCancel(picked) ? undefined : sessions[picked];
+}
+
+export async function askToGoOn(): Promise<boolean> {
+  const { confirm } = await import("@clack/prompts");
+  return (await confirm({ message: "Take this step? Close the session in its agent first." })) === true;
+}

@@ -1,0 +1,65 @@
+// What `list` and `revive` give back, in the library and as JSON.
+import type { StepName } from "./finding.ts";
+import type { PathReason, Report } from "./report.ts";
+import type { LastTurn, OutsideCause } from "./turn.ts";
+
+export interface ListedSession {
+  path: string;
+  id: string;
+  format: string;
+  project: string | null;
+  updated: string;
+  title: string | null;
+  lastTurn: LastTurn;
+  /** Its last turn was refused or its host cannot load it, and we have not changed it since. */
+  stuck: boolean;
+  /** We have changed it, and it has not been resumed yet. */
+  repaired: boolean;
+  /** A subagent's or an archived session. */
+  auxiliary: boolean;
+  /** The command that resumes it, quoted for the user's shell, or in words what to do. */
+  resume: string | null;
+}
+
+export interface Listing {
+  schemaVersion: 1;
+  /** Newest first. */
+  sessions: ListedSession[];
+  failed: PathReason[];
+}
+
+/** What a step takes out of the replay. */
+export interface SetAside {
+  items: number;
+  /** These three are among the items. */
+  toolCalls: number;
+  prompts: number;
+  reasoning: number;
+  /** Items that stay, with a note in place of some content. */
+  replaced: number;
+}
+
+export interface Revival {
+  /** Null if nothing was done. In a dry run, the step that would be taken. */
+  step: StepName | null;
+  setAside: SetAside;
+  resume: string | null;
+  /**
+   * - `stepped`: the step was taken. `planned`: it was not, because of a dry run, a "no", or a failure.
+   * - `untried`: the session has not been tried since the last step.
+   * - `not-stuck`: nothing is wrong with it, or no session is stuck.
+   * - `failed-elsewhere`: its last error is not about the history.
+   * - `exhausted`: nothing is left to try but `export`.
+   */
+  outcome: "stepped" | "planned" | "untried" | "not-stuck" | "failed-elsewhere" | "exhausted";
+  title: string | null;
+  /** The refusal in our own words, or what the error of `failed-elsewhere` is about. */
+  fault?: string;
+  cause?: OutsideCause;
+  /** After a rewind: the file that holds the whole conversation as it was. */
+  transcript?: string;
+}
+
+export interface RevivalReport extends Report {
+  revival: Revival;
+}

@@ -1,0 +1,37 @@
+import { attempt, UsageError } from "../common/errors.ts";
+import type { Listing } from "../model/revival.ts";
+import { finishClosing } from "../storage/sqlite/driver.ts";
+import { findStores } from "./find-stores.ts";
+import { type Glimpse, glanceAt, listedOf } from "./glance.ts";
+import { pastWrites } from "./history.ts";
+import { type ListOptions, type Paths, pathList } from "./options.ts";
+import { INTERRUPTED, Pacer } from "./pacer.ts";
+import { isThisProject } from "./resume.ts";
+import { select } from "./select.ts";
+import type { StoreResults } from "./survey-store.ts";
+
+/** The sessions under the paths, or in every host's default store, newest first. It reads only their heads and tails. */
+export async function list(paths: Paths = [], options: ListOptions = {}): Promise<Listing> {
+  const given = pathList(paths, options);
+  const { stuck, here, limit = Number.POSITIVE_INFINITY } = options;
+  if (!(limit >= 1)) throw new UsageError("the limit must be a number of 1 or more");
+  const discovery = await findStores(given, options);
+  const { candidates, failed } = discovery;
+  const pacer = new Pacer(options);
+  const stores: StoreResults<Glimpse>[] = [];
+  for (const [done, candidate] of candidates.entries()) {
+    if (!(await pacer.next({ phase: "scan", done, total: candidates.length, bytes: 0 }))) {
+      failed.push({ path: candidate.path, reason: INTERRUPTED });
+      break;
+    }
+    stores.push(glanceAt(candidate, { name: options.session, host: options.host }));
+  }
+  await finishClosing();
+
+  const writes = attempt(() => pastWrites(options.backupDir)) ?? [];
+  const sessions = select(discovery, stores, given, options, ({ listed }) => listed)
+    .map((glimpse) => listedOf(glimpse, writes))
+    .filter((session) => (!stuck || session.stuck) && (!here || isThisProject(session.project)))
+    .sort((a, b) => Date.parse(b.updated) - Date.parse(a.updated));
+  return { schemaVersion: 1, sessions: sessions.slice(0, limit), failed };
+}
