@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { join } from "node:path";
 import { CLI, checkTotals, findById, fix, list, revive, scan } from "./commands.js";
+import { forkChain, forkFan } from "./forks.js";
 import { growth, here, ratio, sideBySide, timed, weighed } from "./measure.js";
-import { buildStore } from "./stores.js";
 import { transcripts } from "./transcripts.js";
 
 const PI_SESSIONS = ".pi/agent/sessions/project";
@@ -39,7 +39,7 @@ function measureStore([large, tenth], yardstick, judge) {
 
 const recordedStore = (name, sessions, rounds, limit) => (folder, scale) => {
   const stores = largeAndTenth(folder, sessions * scale, (home, size) =>
-    buildStore(name, home, { sessions: size, rounds }),
+    JSON.parse(timed([here("build-store.js"), name, home, size, rounds], folder).stdout),
   );
   function plainParse() {
     const run = timed([here("plain-parse.js"), stores[0].home], folder);
@@ -77,6 +77,8 @@ export const SECTIONS = {
     const build = (home, megabytes) => piStore(home, { megabytes, files: 1, brokenEvery: 1 });
     measureGrowth(largeAndTenth(folder, 500 * scale, build), { scan, "--fix": fix });
   },
+  "fork-chain": (folder, scale) => measureGrowth(largeAndTenth(folder, 400 * scale, forkChain), { scan, "--fix": fix }),
+  "fork-fan": (folder, scale) => measureGrowth(largeAndTenth(folder, 400 * scale, forkFan), { scan, "--fix": fix }),
   start(folder) {
     const incident = () => timed([CLI, "scan", here("../fixtures/incident")], folder);
     assert.match(incident().stdout, /idsOver64 53/);

@@ -25,23 +25,34 @@ const kernel = wabt.parseWat("strings.wat", readFileSync(join(root, "src/json/st
 kernel.validate();
 writeFileSync(join(root, "dist/json/strings.wasm"), kernel.toBinary({}).buffer);
 
-// The CLI as one function, for src/cli/launch.cts. Packages that every start needs go into it; the rest load on demand.
+// Packages that every start needs go into the bundles; the rest load on demand.
 const BUNDLED = ["commander", "env-paths", "@noble/hashes"];
 const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-const { outputFiles } = (await import("esbuild")).buildSync({
-  entryPoints: [join(root, "dist/cli/main.js")],
-  bundle: true,
-  write: false,
-  platform: "node",
-  minifyWhitespace: true,
-  lineLimit: 120,
-  external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
-  define: { "import.meta.url": "bundleUrl" },
-});
-const code = outputFiles[0].text.replaceAll(/\bimport\(/g, "importModule(");
+const { buildSync } = await import("esbuild");
+
+function bundle(entry) {
+  const { outputFiles } = buildSync({
+    entryPoints: [join(root, entry)],
+    bundle: true,
+    write: false,
+    platform: "node",
+    minifyWhitespace: true,
+    lineLimit: 120,
+    external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+    define: { "import.meta.url": "bundleUrl" },
+  });
+  return outputFiles[0].text;
+}
+
+// The CLI as one function, for src/cli/launch.cts.
+const cli = bundle("dist/cli/main.js").replaceAll(/\bimport\(/g, "importModule(");
 writeFileSync(
   join(root, "dist/cli/bundle.js"),
-  `(function (require, bundleUrl, importModule) {"use strict";\n${code}})`,
+  `(function (require, bundleUrl, importModule) {"use strict";\n${cli}})`,
+);
+writeFileSync(
+  join(root, "dist/scan/worker.cjs"),
+  `"use strict";const bundleUrl = require("node:url").pathToFileURL(__filename).href;\n${bundle("dist/scan/worker.js")}`,
 );
 
 const licenceOf = (folder) =>

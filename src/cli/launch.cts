@@ -10,8 +10,8 @@ const BUNDLE = path.join(__dirname, "bundle.js");
 const BUILD = [process.version, process.platform, process.arch, fs.statSync(process.execPath).size].join("-");
 const CACHE = path.join(__dirname, `bundle-${BUILD}.cache`);
 
-/** Imported by code that a scan never calls. Loading them would add a twentieth to a small one. */
-const LOADED_ON_USE = ["node:child_process", "node:crypto"];
+/** Imported by code that a small scan never calls. Loading them would add a twentieth to it. */
+const LOADED_ON_USE = ["node:child_process", "node:crypto", "node:worker_threads"];
 
 const requireLazily = (name: string): unknown =>
   LOADED_ON_USE.includes(name) ? new Proxy({}, { get: (_, member) => require(name)[member] }) : require(name);

@@ -24,7 +24,7 @@ async function runEngine(command: RunCommand, paths: string[], flags: RunFlags):
     watchMemory(step);
     progress?.update(step);
   };
-  const options: RepairOptions = { ...flags, skipRules: flags.skipRule, onProgress };
+  const options: RepairOptions = { ...flags, skipRules: flags.skipRule, onProgress, ownsProcess: true };
   try {
     if (command === "scan") return await scan(paths, options);
     const { repair, strip } = await import("../write/repair.ts");

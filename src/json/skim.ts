@@ -110,6 +110,3 @@ export function skim(record: Buffer): unknown {
   if (pending > 0) bytes.copyWithin(length, pending, record.length);
   return parseJson(bytes.toString("utf8", 0, length + record.length - pending));
 }
-
-/** @deprecated Use `skim`. */
-export const skimmerOf = (_textKey: string, _opaqueKey: string): typeof skim => skim;

@@ -29,6 +29,10 @@ export interface RunOptions {
   /** Where backups are kept. A scan only asks them which sessions were repaired and not yet resumed. */
   backupDir?: string | undefined;
   onProgress?: ((progress: Progress) => void) | undefined;
+  /** How many threads read. By default one for a small job, and for a large one up to four. */
+  threads?: number | undefined;
+  /** Nothing else in this process opens SQLite databases, so several threads may read one. */
+  ownsProcess?: boolean | undefined;
   /** Stops between two stores. The report then lists the run as failed. */
   signal?: AbortSignal | undefined;
 }

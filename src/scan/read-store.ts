@@ -62,11 +62,15 @@ function readOneFile<T>(
   return reading;
 }
 
+const databaseHost = (database: Database): Host | undefined =>
+  explained("the database cannot be read", () => HOSTS.find((each) => each.database?.recognises(database)));
+
+export const sessionIdsIn = (path: string): string[] =>
+  readDatabase(path, (database) => databaseHost(database)?.database?.sessionIds(database) ?? []);
+
 function readSessions<T>(database: Database, wanted: Wanted, mode: ReadMode, use: UseSession<T>): StoreReading<T> {
   const reading: StoreReading<T> = { results: [], skipped: [], failed: [] };
-  const host = explained("the database cannot be read", () =>
-    HOSTS.find((each) => each.database?.recognises(database)),
-  );
+  const host = databaseHost(database);
   const reader = host?.database;
   if (!host || !reader) return { ...reading, noSession: { reason: "a database of no known host" } };
   if (!isOfHost(host, wanted.host)) return reading;

@@ -1,22 +1,21 @@
 // The first half of every run: find, read and judge. Nothing is repaired until all is known, so the report is as found.
 
-import fs from "node:fs";
 import { attempt } from "../common/errors.ts";
 import { buildReport, type Report, statusOf } from "../model/report.ts";
 import type { Purpose } from "../plan/findings.ts";
 import { checkRuleOptions, type Policy } from "../plan/policy.ts";
 import { clearLitter } from "../storage/litter.ts";
-import { finishClosing } from "../storage/sqlite/driver.ts";
-import type { Candidate, Discovery } from "./discover.ts";
+import type { Discovery } from "./discover.ts";
 import { findStores } from "./find-stores.ts";
 import type { PastWrite } from "./history.ts";
 import { pastWrites } from "./history.ts";
 import type { ScanOptions } from "./options.ts";
-import { INTERRUPTED, Pacer } from "./pacer.ts";
+import { INTERRUPTED } from "./pacer.ts";
 import type { Recollection } from "./recall.ts";
 import { recall, stateOf } from "./recall.ts";
 import { select } from "./select.ts";
-import { type StoreResults, type Surveyed, type SurveyJob, surveyStore } from "./survey-store.ts";
+import type { Surveyed } from "./survey-store.ts";
+import { surveyStores } from "./survey-stores.ts";
 
 export interface Judged extends Surveyed {
   past: Recollection;
@@ -27,27 +26,6 @@ export interface Survey extends Pick<Discovery, "skipped" | "failed" | "lookedIn
   pastWrites: PastWrite[];
   /** Before `refused` filters them. */
   sessionCount: number;
-}
-
-/** Each store's results, in the order of the candidates; or the store at which the run was stopped. */
-async function surveyStores(
-  candidates: readonly Candidate[],
-  job: SurveyJob,
-  options: ScanOptions,
-): Promise<StoreResults<Surveyed>[] | { stoppedAt: string }> {
-  const pacer = new Pacer(options);
-  const stores: StoreResults<Surveyed>[] = [];
-  let bytes = 0;
-  for (const [done, candidate] of candidates.entries()) {
-    const { path } = candidate;
-    bytes += attempt(() => fs.statSync(path).size) ?? 0;
-    if (!(await pacer.next({ phase: "scan", done, total: candidates.length, bytes }))) return { stoppedAt: path };
-    // If it cannot be cleared, taking the lock says why.
-    if (job.purpose === "write") await clearLitter(path).catch(() => {});
-    stores.push(surveyStore(candidate, job));
-  }
-  await finishClosing();
-  return stores;
 }
 
 function withPast(session: Surveyed, writes: readonly PastWrite[]): Judged {
@@ -71,6 +49,8 @@ export async function survey(
   const discovery = await findStores(paths, options);
   const { candidates, skipped, failed, lookedIn } = discovery;
   const wanted = { name: options.session, host: options.host };
+  // If it cannot be cleared, taking the lock says why.
+  if (purpose === "write") for (const { path } of candidates) await clearLitter(path).catch(() => {});
   const stores = await surveyStores(candidates, { wanted, policy, purpose }, options);
   const found = { skipped, failed, ...(lookedIn && { lookedIn }) };
   if ("stoppedAt" in stores) {

@@ -12,7 +12,10 @@ import { Database, databaseUrl } from "./database.ts";
 import { isOurDescriptor, loadDriver } from "./driver.ts";
 
 const HEADER = "SQLite format 3\0";
-const SMALLEST_PAGE = 512n;
+const SMALLEST_PAGE = 512;
+
+/** A database is made of whole pages, which tells nearly every other file from one without a look inside. */
+export const mayBeDatabase = (size: number): boolean => size > 0 && size % SMALLEST_PAGE === 0;
 
 export const isOpenInCaller = (stats: fs.BigIntStats): boolean =>
   descriptorsHere(stats).some((fd) => !isOurDescriptor(fd, stats));
@@ -23,8 +26,7 @@ const PRINT_HEAD = `
 
 /** The first 16 bytes of any file, read without harm to locks on it. */
 export function headOf(path: string, stats: fs.BigIntStats): Buffer {
-  // A database is made of whole pages, so nearly every other file is spared the look at our descriptors.
-  const held = stats.size > 0n && stats.size % SMALLEST_PAGE === 0n ? descriptorsHere(stats) : [];
+  const held = mayBeDatabase(Number(stats.size)) ? descriptorsHere(stats) : [];
   if (held.length === 0)
     return firstBytes(fileSource(path, Math.min(Number(stats.size), HEADER.length)), HEADER.length);
   if (path.endsWith("-shm")) throw new StoreError("the index of an open database; name the database itself");

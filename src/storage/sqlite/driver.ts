@@ -65,8 +65,15 @@ let hasLingeringConnection = false;
 /** The file behind each descriptor that our own connections hold, to tell them from the calling program's. */
 const ourDescriptors = new Map<number, string>();
 
+let sharedFiles: (string | undefined)[] = [];
+
+/** Names the databases that our other threads have open, whose descriptors this thread did not see being opened. */
+export function shareBetweenThreads(paths: readonly string[]): void {
+  sharedFiles = paths.map((path) => attempt(() => identityOf(fs.statSync(path, { bigint: true }))));
+}
+
 export const isOurDescriptor = (fd: number, stats: fs.BigIntStats): boolean =>
-  ourDescriptors.get(fd) === identityOf(stats);
+  ourDescriptors.get(fd) === identityOf(stats) || sharedFiles.includes(identityOf(stats));
 
 export function connect(path: string, url: string, readOnly: boolean): Connection {
   const stats = fs.statSync(path, { bigint: true });
