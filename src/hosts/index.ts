@@ -7,6 +7,7 @@ import { openclaw, openclawSqlite } from "./openclaw/index.ts";
 import { opencode, opencodeExport, opencodeSqlite } from "./opencode/index.ts";
 import { pi } from "./pi/index.ts";
 import { responses } from "./raw/index.ts";
+import { vscode } from "./vscode/index.ts";
 
 /** The first host that claims a file has it, so the formats with the least to recognise them by come last. */
 export const HOSTS: readonly Host[] = [
@@ -19,6 +20,7 @@ export const HOSTS: readonly Host[] = [
   opencode,
   opencodeExport,
   opencodeSqlite,
+  vscode,
   agentsSdk,
   responses,
 ];

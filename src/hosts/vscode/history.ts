@@ -1,0 +1,70 @@
+// Rebuilds the history that Copilot Chat sends with the next prompt.
+import { textOf } from "../../json/value.ts";
+import { addText, type TextPolicy } from "../../model/content.ts";
+import { endpointOf } from "../../model/endpoint.ts";
+import { createItem, type ItemFields, isSent } from "../../model/item.ts";
+import type { Turn } from "../../model/turn.ts";
+import type { Sourced } from "../session.ts";
+import type { Ending } from "./outcome.ts";
+import { nextRoute, type Route } from "./route.ts";
+import type { Stored } from "./stored.ts";
+
+/** A request, and the round in it if there is one. */
+export interface Position {
+  request: Stored;
+  requestIndex: number;
+  roundIndex: number | undefined;
+  route: Route;
+}
+
+export type ChatItem = Sourced<Position & { stored: Stored }>;
+
+export class History {
+  readonly items: ChatItem[] = [];
+  readonly turns: Turn[] = [];
+  readonly requests: readonly Stored[];
+  readonly policy: TextPolicy;
+  readonly next: Route;
+  /** The item of the summary that stands for all before it. */
+  summaryItem: ChatItem | undefined;
+  /** Calls with no result, in rounds that the server may remember. */
+  readonly openCalls: ChatItem[] = [];
+
+  constructor(requests: readonly Stored[], policy: TextPolicy) {
+    this.requests = requests;
+    this.policy = policy;
+    this.next = nextRoute(requests);
+  }
+
+  add(at: Position, stored: Stored, fields: Omit<ItemFields, "place" | "pointer">): ChatItem {
+    const { protocol, provider } = at.route;
+    const common = { index: this.items.length, protocol, endpoint: endpointOf(provider), response: this.turns.length };
+    const item = createItem({ ...common, place: stored.record, pointer: stored.pointer, ...fields }, { ...at, stored });
+    this.items.push(item);
+    return item;
+  }
+
+  /** Copilot Chat leaves blank text out on every protocol. */
+  addAnswer(at: Position, stored: Stored, text: string | undefined): void {
+    if (text?.trim()) addText(this.add(at, stored, { kind: "text" }), text, this.policy);
+  }
+
+  addTurn(
+    { request, requestIndex, roundIndex, route }: Position,
+    stored: Stored,
+    ending: Ending,
+    inputEnd: number,
+  ): void {
+    const stamp = `${textOf(request.fields.requestId) ?? requestIndex}/${roundIndex ?? "end"}`;
+    // A request that failed does not show which model was chosen for it.
+    const isLikeNext = route.protocol === "unknown" && route.provider === this.next.provider;
+    const { protocol, provider } = isLikeNext ? this.next : route;
+    this.turns.push({ ...ending, protocol, provider, inputEnd, place: stored.record, stamp });
+  }
+
+  /** For a summary or a compaction, which takes the place of all so far. */
+  setAllAside(): void {
+    for (const item of this.items.filter(isSent)) item.exposure = "dormant";
+    for (const turn of this.turns) turn.inputEnd = undefined;
+  }
+}

@@ -1,0 +1,80 @@
+// The three forms of a chat: a log of patches, a whole document, and a file that is empty or breaks off.
+import { parseRecord } from "../../json/parse.ts";
+import { elementsOf, fieldsOf, textOf } from "../../json/value.ts";
+import type { JsonDocument } from "../../storage/files.ts";
+import type { StoreFile } from "../host.ts";
+import type { About, Declined, LoadFault, Reading, StoredSession } from "../session.ts";
+import { fieldFaults } from "./field-faults.ts";
+import { SNAPSHOT } from "./patch.ts";
+import { homeOf } from "./places.ts";
+import { bomFault, idInName, playLog } from "./read-log.ts";
+import { replayOf } from "./replay.ts";
+import { metadataOf, promptText } from "./requests.ts";
+import { salvagedChat } from "./salvage.ts";
+import { Stored, unwrittenAt } from "./stored.ts";
+import { projectOf } from "./workspace.ts";
+
+const MAX_TITLE = 200;
+
+function aboutOf(path: string, chat: Stored): About {
+  const { customTitle, computedTitle, workingDirectory, lastMessageDate, creationDate } = chat.fields;
+  const requests = chat.at("requests").elements();
+  // The key of the cached workspace message is the workspace's folders.
+  const folders = requests.map((request) => textOf(metadataOf(request).fields.cacheKey)).find(Boolean);
+  const last = requests.at(-1);
+  const times = [last?.at("modelState").fields.completedAt, last?.fields.timestamp, lastMessageDate, creationDate];
+  return {
+    project: projectOf(path, textOf(workingDirectory) ?? folders?.split(",")[0]),
+    title: (textOf(customTitle ?? computedTitle) || requests.map(promptText).find(Boolean))?.slice(0, MAX_TITLE),
+    updated: times.find((time) => typeof time === "number"),
+    // VS Code stores a chat for each Chat view that was opened, and does not list the empty ones.
+    isAuxiliary: requests.length === 0,
+  };
+}
+
+function sessionOf(chat: Stored, { path, mode }: StoreFile, faults: LoadFault[]): StoredSession {
+  const loadFaults = [...faults, ...fieldFaults(chat)];
+  const about = aboutOf(path, chat);
+  if (loadFaults.length > 0) about.isAuxiliary = false;
+  return { id: idOf(chat.fields, path), replays: [replayOf(chat, mode)], about, loadFaults, failsOnDamage: true };
+}
+
+/** An exported chat has no ID. */
+export const idOf = ({ sessionId }: Stored["fields"], path: string): string => textOf(sessionId) ?? idInName(path);
+
+export function readLog(file: StoreFile): Reading {
+  // Some mends write text that they have read, so only a glance may cut it short.
+  const parse = file.mode.isGlance ? file.mode.parse : parseRecord;
+  const { chat, faults, damages, lacksLastLineEnd } = playLog(file.path, file.files.content(file.path), parse);
+  const notes = lacksLastLineEnd ? ["the last line has no line end, so VS Code's next save will damage it"] : [];
+  return { ...sessionOf(chat, file, faults), damages, notes };
+}
+
+/** Once a chat has been saved as a log, VS Code no longer reads its document. */
+function superseded({ path, files }: StoreFile): Declined | undefined {
+  const isSuperseded = path.endsWith(".json") && homeOf(path) !== undefined && files.exists(`${path}l`);
+  return isSuperseded
+    ? { reason: "VS Code has carried this chat on in the .jsonl file beside it", isSuperseded }
+    : undefined;
+}
+
+export function readDocument({ ref, value }: JsonDocument, file: StoreFile): Reading {
+  const faults = ref.start > 0 && fieldsOf(value).sessionId ? [bomFault(ref)] : [];
+  return superseded(file) ?? sessionOf(new Stored(value, { record: ref, pointer: "" }), file, faults);
+}
+
+export function readRemnant(file: StoreFile): Reading {
+  const { path, files } = file;
+  const isLog = path.endsWith(".jsonl");
+  let value = salvagedChat(files.bytes(path), idInName(path));
+  // A log that was lost at its first save hides the document that it was made from.
+  const document = path.slice(0, -1);
+  if (isLog && elementsOf(value.requests).length === 0 && files.exists(document))
+    value = salvagedChat(files.bytes(document), idInName(path));
+  const content = isLog ? `${JSON.stringify({ kind: SNAPSHOT, v: value })}\n` : JSON.stringify(value, undefined, 2);
+  const place = files.wholeRef(path);
+  const action = "keep the requests that are whole, without their thinking";
+  const mend = { safety: "unsafe" as const, action, edits: [{ op: "writeFile" as const, path, content }] };
+  const fault = { place, pointer: "", message: place.end === 0 ? "file is empty" : "file breaks off", mend };
+  return superseded(file) ?? sessionOf(new Stored(value, unwrittenAt(place)), file, [fault]);
+}
