@@ -24,7 +24,7 @@ export function namesIn(folder: string): string[] {
 
 /** For a host's settings and locks: a file that is missing or unreadable has no fields. */
 export function fieldsInFile(path: string): JsonObject {
-  return fieldsOf(parseJson(attempt(() => fs.readFileSync(path, "utf8")) ?? ""));
+  return fieldsOf(parseJson(attempt(() => new TextDecoder().decode(fs.readFileSync(path))) ?? ""));
 }
 
 export function holdsAny(names: ReadonlySet<string>, ...wanted: string[]): boolean {

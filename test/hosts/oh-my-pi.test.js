@@ -49,7 +49,7 @@ test("with a title line, only what that version sends is an error", async () => 
   expect(findingsOf(await space.fix())).toEqual([
     "error unsafe-reasoning-id 3",
     "warning overlong-item-id 3",
-    "error damaged-reasoning 5",
+    "warning damaged-reasoning 5",
     "warning damaged-reasoning 7",
   ]);
 });

@@ -203,11 +203,3 @@ test("a gateway that is merely running earns a reminder", async () => {
 test("a block of an unknown type follows its reasoning", async () => {
   expect(await findingsIn([pi.assistant([pi.thinking("rs_1"), { type: "browserCall" }]), pi.user()])).toEqual([]);
 });
-
-test("a history that a lost line has cut off earns a note", async () => {
-  const space = workspace();
-  space.write("a.jsonl", pi.session([pi.assistant([pi.text()]), pi.user(), pi.assistant([pi.text()])]).toSpliced(2, 1));
-  expect((await space.scan()).sessions[0].notes).toEqual([
-    expect.stringMatching(/^Line 3 names a parent entry that is lost/),
-  ]);
-});

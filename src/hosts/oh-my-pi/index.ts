@@ -1,33 +1,11 @@
 import { basename, join } from "node:path";
-import { hideByVersion, isReasoning } from "../../model/item.ts";
 import type { Host } from "../host.ts";
 import { holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
-import type { Dialect } from "../pi/dialect.ts";
-import type { PiItem } from "../pi/entry.ts";
-import { isTitleLine } from "../pi/marks.ts";
+import { keepLaterTurns } from "../pi/later-turns.ts";
+import { headerId, isTitleLine } from "../pi/marks.ts";
 import { readTranscriptFile } from "../pi/read-file.ts";
+import { dialectOf } from "./dialects.ts";
 import { sessionUser } from "./live.ts";
-import { readRawItems } from "./payload.ts";
-
-/** Without a title line the file may be opened by a version that sends whatever is stored. */
-const UNTITLED: Dialect = {
-  extend: readRawItems,
-  replaysFailedTurns: true,
-  dropsOrphans: true,
-  fallbackClashes: "texts",
-};
-
-const TITLED: Dialect = { extend: readRawItems, separator: /[|\n]/, dropsOrphans: true, fallbackClashes: "none", hide };
-
-/** The versions that write a title line send no item IDs, except in the signature of a message with no payload. */
-function hide(item: PiItem): void {
-  const { form, entry } = item.source;
-  const hasPayload = entry.items.some(({ source }) => source.form === "raw" || source.copies);
-  if (form === "thinking" && !hasPayload) return;
-  item.idExposure = "dormant";
-  const isDiscarded = entry.model?.provider === "github-copilot" || (form === "thinking" && !item.source.copies);
-  if (isReasoning(item) && isDiscarded) hideByVersion(item);
-}
 
 function agentFolders(): string[] {
   const root = inHome(process.env.PI_CONFIG_DIR || ".omp");
@@ -50,7 +28,9 @@ export const ohMyPi: Host = {
   // A file with no title line is handed over by pi or OpenClaw, at the first mark of this fork.
   lines: {
     opensWith: isTitleLine,
-    read: (file) => readTranscriptFile(file, isTitleLine(file.first) ? TITLED : UNTITLED),
+    idOf: headerId,
+    isLog: true,
+    read: (file) => readTranscriptFile(file, dialectOf(file)),
   },
   defaultStores() {
     const flat = pathFromEnv("PI_CODING_AGENT_SESSION_DIR");
@@ -65,4 +45,10 @@ export const ohMyPi: Host = {
   isSideFile: (name) => /^__advisor.*\.jsonl$/i.test(name),
   inUse: sessionUser,
   reminder: () => "If the session is open in oh-my-pi, reopen it: the host keeps its history in memory.",
+  keepLaterTurns,
+  resume({ path, project }) {
+    // A profile has its own sign-in, models and images.
+    const profile = /omp[\\/]profiles[\\/]([^\\/]+)[\\/]/.exec(path)?.[1];
+    return { words: ["omp", ...(profile ? ["--profile", profile] : []), "--resume", path], folder: project };
+  },
 };

@@ -6,7 +6,7 @@ import { endpointOf } from "../../model/endpoint.ts";
 import { addFacts, createItem, isCall, isReasoning } from "../../model/item.ts";
 import { leaveOutUnpaired, numberResponses, pairCalls } from "../../protocols/pairing.ts";
 import { wireFields, withOptionalId } from "../../protocols/responses/read-item.ts";
-import { type Entry, type PiItem, piSource } from "../pi/entry.ts";
+import { type Entry, type PiItem, piSource, speaksResponses } from "../pi/entry.ts";
 
 function rawItems(
   values: unknown,
@@ -72,7 +72,7 @@ export function readRawItems(entry: Entry, value: JsonObject, mode: TextPolicy):
   const remote = fieldsOf(value.preserveData).openaiRemoteCompaction;
   if (entry.kind === "compaction" && isObject(remote)) readRemoteCompaction(entry, remote, mode);
   const payload = fieldsOf(fieldsOf(value.message).providerPayload);
-  if (payload.type !== "openaiResponsesHistory" || entry.isResponses === false) return;
+  if (payload.type !== "openaiResponsesHistory" || (entry.kind === "assistant" && !speaksResponses(entry))) return;
   const raws = rawItems(
     payload.items,
     "/message/providerPayload/items",

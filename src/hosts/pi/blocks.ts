@@ -1,94 +1,96 @@
 // The content blocks of an assistant message, as replay items.
-
-import { elementsOf, fieldsOf, isObject, type JsonObject, parseJson, textOf } from "../../json/value.ts";
-import type { TextPolicy } from "../../model/content.ts";
-import { setToolName } from "../../model/content.ts";
+import { fieldsOf, isObject, type JsonObject, parseJson, textOf } from "../../json/value.ts";
+import { addText, isBlankText, setArguments, setToolName } from "../../model/content.ts";
 import { endpointOf } from "../../model/endpoint.ts";
-import type { ItemFields } from "../../model/item.ts";
-import { addFacts, createItem } from "../../model/item.ts";
+import { addFacts, createItem, type Kind } from "../../model/item.ts";
 import { judgeCiphertext } from "../../protocols/responses/ciphertext.ts";
 import { holdsPlainReasoning } from "../../protocols/responses/read-item.ts";
-import type { UnknownShapes } from "../unknown-shapes.ts";
-import { type Entry, type PiItem, type PiSource, piSource, splitToolId } from "./entry.ts";
+import { blockPointer, contentPointer, type Reader } from "./content.ts";
+import { type Entry, type Model, type PiItem, type PiSource, piSource, splitToolId } from "./entry.ts";
+import { asBlock } from "./flaws.ts";
 
-export interface BlockContext {
-  /** Where the blocks are stored, and the message that they speak for. These differ in a content edit. */
-  entry: Entry;
-  message: Entry;
-  separator: RegExp;
-  unknown: UnknownShapes;
-  mode: TextPolicy;
-}
+const FIRST_BLOCK: readonly number[] = [0];
 
-/** Shared by all messages, since a long session would otherwise hold each of them many thousand times. */
-const MESSAGE_POINTERS = Array.from({ length: 16 }, (_, index) => `/message/content/${index}`);
-
-export function blockPointer({ kind }: Entry, index: number): string {
-  return kind === "content-edit"
-    ? `/replacement/content/${index}`
-    : (MESSAGE_POINTERS[index] ?? `/message/content/${index}`);
-}
-
-export function blockItems(content: unknown, { entry, message, separator, unknown, mode }: BlockContext): PiItem[] {
-  const endpoint = endpointOf(message.model?.provider);
-  const protocol = message.isResponses ? "responses" : "unknown";
+/** `entry` is where the blocks are stored, and `model` that of the message which they speak for. */
+export function blockItems(content: unknown, entry: Entry, { provider, protocol }: Model, reader: Reader): PiItem[] {
+  const list = contentPointer(entry);
+  const endpoint = endpointOf(provider);
+  const isResponses = protocol === "responses";
   const items: PiItem[] = [];
-  function add(index: number, form: PiSource["form"]): PiItem {
-    const fields: ItemFields = {
-      kind: "text",
-      place: entry.ref,
-      pointer: blockPointer(entry, index),
-      endpoint,
-      protocol,
-      isModelOutput: true,
-    };
+  function add(kind: Kind, form: PiSource["form"], pointer: string, idKey = "id"): PiItem {
+    const fields = { kind, place: entry.ref, pointer, idKey, endpoint, protocol, isModelOutput: true };
     const item = createItem(fields, piSource(entry, form));
     items.push(item);
     return item;
   }
-  elementsOf(content).forEach((element, index) => {
-    const block = fieldsOf(element);
-    if (block.type === "text") readText(add(index, "bare-text"), block);
-    else if (block.type === "toolCall") readCall(add(index, "tool-call"), block, separator, mode);
-    else if (!message.isResponses) return;
-    else if (block.type !== "thinking") {
-      unknown.add(block, entry.ref);
+  reader.flaws.blocksOf(entry, content, list).forEach((element, index) => {
+    const pointer = blockPointer(list, index);
+    reader.flaws.checkBlock(entry, element, pointer);
+    const block = fieldsOf(asBlock(element));
+    if (block.type === "text") {
+      if (protocol === "gemini" && block.textSignature) add("reasoning", "signature", pointer, "textSignature");
+      // On the other protocols every one of these hosts leaves blank text out.
+      if (isResponses || !isBlankText(block.text ?? ""))
+        readText(add("text", "bare-text", pointer, "textSignature"), block, reader);
+    } else if (block.type === "toolCall") {
+      if (block.thoughtSignature && !isResponses) add("reasoning", "signature", pointer, "thoughtSignature");
+      readCall(add("call", "tool-call", pointer), block, reader);
+    } else if (block.type === "redactedThinking" || (block.type === "thinking" && block.redacted && !isResponses)) {
+      readSignature(add("reasoning", "sealed-thinking", pointer), block.data ?? block.thinkingSignature);
+    } else if (block.type === "thinking") {
+      if (block.thinkingSignature) readThinking(add("reasoning", "thinking", pointer, "thinkingSignature"), block);
+      if (typeof block.thinking !== "string") {
+        if (!block.redacted) reader.flaws.lacks("no-thinking-text", entry, `${pointer}/thinking`, "", "thinking text");
+      } else if (isResponses && !block.redacted && !isBlankText(block.thinking))
+        entry.thinkingBlocks = index === 0 ? FIRST_BLOCK : [...(entry.thinkingBlocks ?? []), index];
+    } else if (isResponses && isObject(element)) {
+      reader.unknown.add(block, entry.ref);
       // It is not judged, but a newer host may send it as the follower of the reasoning before it.
-      Object.assign(add(index, "plain"), { kind: "unknown" });
-    } else {
-      if (block.thinkingSignature) readReasoning(add(index, "thinking"), block);
-      if (!block.redacted && /\S/.test(textOf(block.thinking) ?? ""))
-        entry.thinkingBlocks = entry.thinkingBlocks?.concat(index) ?? [index];
+      add("unknown", "plain", pointer);
     }
   });
   // A copy has no spare capacity.
   return items.slice();
 }
 
-function readReasoning(item: PiItem, block: JsonObject): void {
+/** Only on Messages is a signature known to be checked. On Chat Completions it is mostly the name of a field. */
+function readSignature(item: PiItem, signature: unknown): void {
+  if (item.protocol !== "messages") return;
+  if (!signature) item.ciphertext = "missing";
+  else
+    item.ciphertext =
+      typeof signature !== "string" || judgeCiphertext(signature) === "redacted" ? "redacted" : "intact";
+}
+
+function readThinking(item: PiItem, block: JsonObject): void {
+  if (item.protocol !== "responses") {
+    // The signature is of the text, so it cannot hold once that is lost.
+    readSignature(item, typeof block.thinking === "string" ? block.thinkingSignature : "…");
+    return;
+  }
   const signature = parseJson(textOf(block.thinkingSignature) ?? "");
-  item.kind = "reasoning";
-  item.idKey = "thinkingSignature";
   item.ciphertext = isObject(signature) ? judgeCiphertext(signature.encrypted_content) : "unreadable";
   item.id = fieldsOf(signature).id;
   if (holdsPlainReasoning(fieldsOf(signature))) addFacts(item, { hasPlainReasoning: true });
 }
 
 /** The signature always stays, because it holds the phase and keeps two texts from getting one made-up ID. */
-function readText(item: PiItem, block: JsonObject): void {
-  const signature = item.protocol === "responses" ? textOf(block.textSignature) : undefined;
+function readText(item: PiItem, block: JsonObject, { mode }: Reader): void {
+  addText(item, block.text, mode);
+  if (item.protocol !== "responses") return;
+  const signature = textOf(block.textSignature);
   const parsed = fieldsOf(signature?.startsWith("{") ? parseJson(signature) : undefined);
   const isStructured = parsed.v === 1 && typeof parsed.id === "string";
   // Anything else is read as a bare ID.
   item.id = (isStructured ? parsed.id : signature) || undefined;
-  item.idKey = "textSignature";
   item.idEdit = "rewrite";
   if (isStructured) item.source.form = "text";
 }
 
-function readCall(item: PiItem, block: JsonObject, separator: RegExp, mode: TextPolicy): void {
-  const { callId, itemId } = splitToolId(textOf(block.id) ?? "", separator);
-  item.kind = "call";
+function readCall(item: PiItem, block: JsonObject, { separator, mode, flaws }: Reader): void {
+  const { entry } = item.source;
+  const isResponses = item.protocol === "responses";
+  const { callId, itemId } = splitToolId(textOf(block.id) ?? "", isResponses ? separator : undefined);
   if (itemId?.startsWith("ctc_")) item.type = "custom_tool_call";
   item.id = itemId;
   item.idEdit = "either";
@@ -96,6 +98,12 @@ function readCall(item: PiItem, block: JsonObject, separator: RegExp, mode: Text
   item.callIdKey = "id";
   // Every one of these hosts makes up a missing result.
   item.needsNoOutput = true;
-  setToolName(item, block.name, mode);
   item.source.toolId = { callId, itemId, holders: [item] };
+  setToolName(item, block.name, mode);
+  // A row has no length of its own.
+  setArguments(item, block.arguments ?? {}, mode, entry.ref.end - entry.ref.start || undefined);
+  if (typeof block.name !== "string") flaws.lacks("no-name", entry, `${item.pointer}/name`, "", "tool name");
+  if ((block.arguments ?? null) !== null) return;
+  const kind = block.arguments === null ? "null-arguments" : "no-arguments";
+  flaws.lacks(kind, entry, `${item.pointer}/arguments`, {}, "argument list");
 }

@@ -1,16 +1,18 @@
-// Lines are never added, removed or reordered, and no entry's id or parentId changes.
+// The changes that stay within an entry. Those that alter the tree are in tree-edits.ts.
 
 import { type JsonEdit, setOrRemove } from "../../json/edit.ts";
-import type { Change } from "../../model/change.ts";
+import type { Change, Replacement } from "../../model/change.ts";
 import { fieldPointer, memberPointer } from "../../model/pointers.ts";
-import { idEdits } from "../../protocols/responses/edits.ts";
+import { contentEdits, idEdits } from "../../protocols/responses/edits.ts";
 import type { RecordEdit } from "../../storage/record.ts";
+import { contentPointer } from "./content.ts";
 import { joinToolId, type PiItem, type ToolId } from "./entry.ts";
+import { OUR_TYPE } from "./tree-edits.ts";
 
 /** Turns a result into a custom entry, which keeps its text and its place in the tree but is not sent. */
 const SET_ASIDE: JsonEdit[] = [
   { op: "set", pointer: "/type", value: "custom" },
-  { op: "set", pointer: "/customType", value: "copilot-replay-repair" },
+  { op: "set", pointer: "/customType", value: OUR_TYPE },
   { op: "renameKey", pointer: "/message", key: "data" },
   { op: "wrap", pointer: "/message", key: "message" },
 ];
@@ -22,7 +24,9 @@ export function* entryEdits(changes: readonly Change<PiItem>[]): Generator<Recor
   for (const change of changes) {
     const { item, drop, id, callId } = change;
     const { toolId } = item.source;
+    if (change.replace && !drop) yield replacementEdits(change);
     if (drop) yield inEntry(item, dropEdits(item));
+    else if (id === undefined && callId === undefined) continue;
     else if (!toolId) yield inEntry(item, textEdits(change).concat(copyEdits(item, change)));
     else {
       // Where a call and its content edit both change, the one that is sent comes first and wins.
@@ -46,9 +50,9 @@ function dropEdits(item: PiItem): JsonEdit[] {
   const { source, pointer } = item;
   if (source.form === "tool-result") return SET_ASIDE;
   if (source.form === "thinking-as-text") return [{ op: "set", pointer: `${pointer}/redacted`, value: true }];
-  // A thinking block stays, and its text with it: without a signature it is not sent.
-  const own =
-    source.form === "thinking" ? [fieldPointer(item, "id"), memberPointer(item, "openclawReasoningReplay")] : [pointer];
+  // A thinking block stays, and its text with it: without a signature it is not sent as reasoning.
+  const own = source.form === "thinking" || source.form === "signature" ? [fieldPointer(item, "id")] : [pointer];
+  if (source.form === "thinking") own.push(memberPointer(item, "openclawReasoningReplay"));
   return own.concat(source.copies ?? []).map((each) => ({ op: "remove", pointer: each }));
 }
 
@@ -66,4 +70,38 @@ function copyEdits({ source }: PiItem, { id, callId }: Pick<Change, "id" | "call
     ...(id === undefined ? [] : [setOrRemove(`${pointer}/id`, id)]),
     ...(callId === undefined ? [] : [setOrRemove(`${pointer}/call_id`, callId)]),
   ]);
+}
+
+function replacementEdit(item: PiItem, replacement: Replacement): JsonEdit[] {
+  if (replacement.what === "media-type")
+    return [{ op: "set", pointer: `${replacement.part.pointer}/mimeType`, value: replacement.mediaType }];
+  const { note } = replacement;
+  const block = { type: "text", text: note };
+  if (replacement.what === "part") {
+    const { pointer } = replacement.part;
+    return [note === null ? { op: "remove", pointer } : { op: "set", pointer, value: block }];
+  }
+  const { form, entry, editedBy, copies = [] } = item.source;
+  if (form !== "tool-call") return [{ op: "set", pointer: contentPointer(editedBy ?? entry), value: [block] }];
+  return [
+    { op: "set", pointer: `${item.pointer}/arguments`, value: { note } },
+    ...copies.flatMap((pointer) =>
+      contentEdits({ item: { ...item, pointer, type: item.type ?? "function_call" }, replace: [replacement] }),
+    ),
+  ];
+}
+
+function replacementEdits(change: Change<PiItem>): RecordEdit {
+  const { item, replace = [] } = change;
+  const { form, entry, editedBy } = item.source;
+  const edits = form === "raw" ? contentEdits(change) : replace.flatMap((each) => replacementEdit(item, each));
+  return { record: (editedBy ?? entry).ref, edits };
+}
+
+/** A result names its call by both halves of the tool ID, so it changes when the call's item ID does. */
+export function entailedChanges({ item, id, callId }: Change): Change[] {
+  const { toolId } = (item as PiItem).source;
+  if (!toolId || id === undefined || callId !== undefined) return [];
+  const results = toolId.holders.filter(({ source }) => source.form === "tool-result");
+  return results.map((result) => ({ item: result, callId: toolId.callId }));
 }

@@ -1,16 +1,16 @@
 // Older hosts send every text that has no usable signature as `msg_<index of its message>`.
 import { addFacts, createItem } from "../../model/item.ts";
-import { blockPointer } from "./blocks.ts";
+import { blockPointer, contentPointer } from "./content.ts";
 import type { Dialect } from "./dialect.ts";
-import { type Entry, type Model, piSource } from "./entry.ts";
+import { type Entry, type Model, piSource, speaksResponses } from "./entry.ts";
 
 export function markFallbackClashes(replayed: readonly Entry[], dialect: Dialect, modelInUse: Model | undefined): void {
   if (dialect.fallbackClashes === "none") return;
   for (const entry of replayed) {
     const message = entry.kind === "content-edit" ? entry.refersTo : entry;
-    if (!message?.isResponses) continue;
+    if (!speaksResponses(message)) continue;
     const texts = entry.items.filter(({ source }) => source.form === "text" || source.form === "bare-text");
-    if (message.model?.provider === modelInUse?.provider && message.model?.name === modelInUse?.name) {
+    if (message?.model?.provider === modelInUse?.provider && message?.model?.name === modelInUse?.name) {
       for (const text of texts.filter(({ id }) => id === undefined).slice(1))
         addFacts(text, { sharesFallbackId: "always" });
     } else if (dialect.fallbackClashes === "texts-and-thinking") {
@@ -21,7 +21,7 @@ export function markFallbackClashes(replayed: readonly Entry[], dialect: Dialect
           protocol: "responses",
           isModelOutput: false,
           place: entry.ref,
-          pointer: blockPointer(entry, index),
+          pointer: blockPointer(contentPointer(entry), index),
           endpoint: "other",
           exposure: "dormant",
         } as const;

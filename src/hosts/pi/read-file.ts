@@ -1,34 +1,70 @@
-import { StoreError } from "../../common/errors.ts";
-import { textOf } from "../../json/value.ts";
+import { bomLength } from "../../json/parse.ts";
+import { isObject } from "../../json/value.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
+import type { RecordRef } from "../../storage/record.ts";
 import type { Damage } from "../../storage/salvage.ts";
-import type { LinesFile } from "../host.ts";
-import type { Reading } from "../session.ts";
+import type { LinesFile, StoreFile } from "../host.ts";
+import type { LoadFault, Reading } from "../session.ts";
 import type { Dialect } from "./dialect.ts";
-import { isHeader } from "./marks.ts";
+import { entryParser } from "./flaws.ts";
+import { addToOpening, headerFault, type Opening, sessionIdOf } from "./header.ts";
+import { joinBreaks } from "./links.ts";
+import { isSubagentSession } from "./marks.ts";
 import { pathToLeaf, toSession } from "./replay.ts";
+import { strayLineFaults } from "./stray-lines.ts";
 import { Transcript } from "./transcript.ts";
 
+/** The mark keeps the first line from parsing, which matters if that is the header. */
+function bomFault({ path, files }: StoreFile, first: RecordRef): LoadFault | undefined {
+  if (first.line !== 1 || first.start === 0) return undefined;
+  const [start] = files.content(path)();
+  if (!start || bomLength(start) === 0) return undefined;
+  return {
+    place: first,
+    pointer: "",
+    message: "the file begins with a byte order mark",
+    mend: { safety: "safe", action: "remove the byte order mark", edits: [{ op: "removeBom", path }] },
+  };
+}
+
 /** `dialectAfter` can refine the dialect by what the file turned out to hold. */
-export function readTranscriptFile(
-  { path, files, mode }: LinesFile,
-  dialect: Dialect,
-  dialectAfter = (): Dialect => dialect,
-): Reading {
+export function readTranscriptFile(file: LinesFile, dialect: Dialect, dialectAfter = (): Dialect => dialect): Reading {
+  const { path, files, mode } = file;
   const damages: Damage[] = [];
   const transcript = new Transcript(dialect, mode);
-  let id: string | undefined;
-  for (const { value, ref } of recordsOf(path, files.content(path), damages, mode.parse)) {
-    const belongsTo = dialect.disowns?.(value);
-    if (belongsTo) return { belongsTo };
-    if (isHeader(value)) id ??= textOf(value.id);
-    transcript.add(value, ref);
+  const opening: Opening = {};
+  const parseEntry = entryParser(mode);
+  let hasStrayValue = false;
+  function parse(bytes: Buffer): unknown {
+    const value = parseEntry(bytes);
+    hasStrayValue ||= value !== undefined && !isObject(value);
+    return value;
   }
-  if (id === undefined) throw new StoreError("the session's header line is missing or damaged");
-  const branch = pathToLeaf(transcript);
-  const cutAt = branch[0]?.hasLostParent && branch[0].ref.line;
-  const notes = cutAt
-    ? [`Line ${cutAt} names a parent entry that is lost, so the host replays nothing from before it.`]
-    : [];
-  return { ...toSession(id, transcript, branch, dialectAfter()), damages, notes };
+  let last: RecordRef | undefined;
+  for (const record of recordsOf(path, files.content(path), damages, parse)) {
+    const belongsTo = dialect.disowns?.(record.value);
+    if (belongsTo) return { belongsTo };
+    addToOpening(opening, record);
+    transcript.add(record.value, record.ref);
+    last = record.ref;
+  }
+
+  const refined = dialectAfter();
+  const fails = (flaw: "bom" | "header" | "broken-link"): boolean => refined.failsOn?.(flaw, undefined) === true;
+  const first = (opening.title ?? opening.first)?.ref;
+  const hasTitle = opening.title !== undefined;
+  const hasStrayLines = first && last && (hasStrayValue || (hasTitle && first.line !== 1));
+  const fileFaults = [
+    first && fails("bom") ? bomFault(file, first) : undefined,
+    fails("header") ? headerFault(path, opening) : undefined,
+    hasStrayLines && last ? strayLineFaults(file, { first, last, hasTitle }, refined) : undefined,
+    fails("broken-link") && !mode.isGlance ? joinBreaks(transcript) : undefined,
+  ].flatMap((faults) => faults ?? []);
+  const session = toSession(sessionIdOf(path, opening), transcript, pathToLeaf(transcript), refined);
+  return {
+    ...session,
+    about: { ...session.about, isAuxiliary: isSubagentSession(path) },
+    loadFaults: fileFaults.concat(session.loadFaults ?? []),
+    damages,
+  };
 }

@@ -1,144 +1,147 @@
-import { fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
-import type { TextPolicy } from "../../model/content.ts";
-import { createItem } from "../../model/item.ts";
+import { isObject, type JsonObject, textOf } from "../../json/value.ts";
+import { addText } from "../../model/content.ts";
 import type { RecordRef } from "../../storage/record.ts";
+import type { ReadMode } from "../read-mode.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
-import { blockItems } from "./blocks.ts";
+import { Description } from "./about.ts";
+import { type Reader, readContent } from "./content.ts";
+import { readContentEdit } from "./content-edits.ts";
 import type { Dialect } from "./dialect.ts";
-import { type Entry, type PiItem, piSource } from "./entry.ts";
-import { linkResult, shareToolIds } from "./tool-links.ts";
+import type { Entry, PiItem } from "./entry.ts";
+import { Flaws, setTo } from "./flaws.ts";
+import { addPrompt, readAssistant, readResult, readUserSide } from "./messages.ts";
+import { Models } from "./models.ts";
 
 const UNSENT_TYPES = new Set<unknown>(["custom", "label", "session_info", "thinking_level_change"]);
-const USER_SIDE_ROLES = new Set<unknown>([
-  "user",
-  "developer",
-  "custom",
-  "bashExecution",
-  "hookMessage",
-  "fileMention",
-]);
 
 const NO_ITEMS: readonly PiItem[] = [];
+
+/** An entry that names no parent, or one that is not stored before it, although a conversation is. */
+export interface Break {
+  entry: Entry;
+  parentId: unknown;
+  hasId: boolean;
+  /** The last entry before it that has an ID. */
+  previous: Entry;
+}
 
 /** Builds the entry tree from lines or rows, given in the order stored. */
 export class Transcript {
   readonly entries: Entry[] = [];
-  readonly unknown = new UnknownShapes();
+  readonly breaks: Break[] = [];
+  readonly description = new Description();
+  readonly reader: Reader;
   leaf: Entry | undefined;
+  /** Of any branch. */
+  latestAssistant: Entry | undefined;
+  /** Version 1 has no links: the file's order is the path. */
+  isLinear = false;
   readonly #byId = new Map<string, Entry>();
-  readonly #dialect: Dialect;
-  readonly #separator: RegExp;
-  #latestAssistant: Entry | undefined;
+  readonly #models = new Models();
+  readonly #isGlance: boolean;
+  #previous: Entry | undefined;
+  #hasGap = false;
 
-  readonly mode: TextPolicy;
-
-  constructor(dialect: Dialect, mode: TextPolicy) {
-    this.mode = mode;
-    this.#dialect = dialect;
-    this.#separator = dialect.separator ?? /\|/;
+  constructor(dialect: Dialect, mode: ReadMode) {
+    const separator = dialect.separator ?? /\|/;
+    this.reader = { dialect, mode, separator, unknown: new UnknownShapes(), flaws: new Flaws() };
+    this.#isGlance = mode.isGlance;
   }
 
   add(value: JsonObject, ref: RecordRef): void {
+    const parent = "parentId" in value ? this.entryWith(value.parentId) : this.leaf;
+    this.#hasGap ||= this.#isGlance && !parent && typeof value.parentId === "string";
+    this.description.add(value, !this.#hasGap);
+    if (value.type === "session" && this.entries.length === 0) this.isLinear = Number(value.version ?? 1) < 2;
     if (value.type === "session" || value.type === "title") return;
-    const id = textOf(value.id) ?? String(ref.line ?? ref.row);
-    // Version 1 has no links: the file's order is the path.
-    const parent = "parentId" in value ? this.#entry(value.parentId) : this.leaf;
-    const lastAssistant = parent && takesResults(parent) ? parent : parent?.lastAssistant;
-    const entry: Entry = { ref, id, parent, kind: "other", items: NO_ITEMS, isReplayed: false, lastAssistant };
-    if (!parent && typeof value.parentId === "string" && this.#latestAssistant) entry.hasLostParent = true;
+    const storedId = textOf(value.id);
+    const entry: Entry = {
+      ref,
+      id: storedId ?? String(ref.line ?? ref.row),
+      parent,
+      kind: "other",
+      items: NO_ITEMS,
+      isReplayed: false,
+      model: undefined,
+      outcome: undefined,
+      lastAssistant: parent && takesResults(parent) ? parent : parent?.lastAssistant,
+      thinkingBlocks: undefined,
+    };
+    if (storedId === undefined) entry.stamp = textOf(value.timestamp);
+    const isLoose = value.parentId === undefined ? !this.isLinear : !parent && value.parentId !== null;
+    if (isLoose && this.latestAssistant && this.#previous)
+      this.breaks.push({ entry, parentId: value.parentId, hasId: storedId !== undefined, previous: this.#previous });
     this.#read(entry, value);
-    this.#dialect.extend?.(entry, value, this.mode);
-    this.#byId.set(id, entry);
+    this.reader.dialect.extend?.(entry, value, this.reader.mode);
+    if (takesResults(entry)) this.latestAssistant = entry;
+    if (storedId !== undefined) this.#previous = entry;
+    this.#byId.set(entry.id, entry);
     this.entries.push(entry);
-    this.leaf = value.type === "leaf" ? this.#entry(value.targetId) : entry;
+    this.leaf = value.type === "leaf" ? this.entryWith(value.targetId) : entry;
   }
 
-  #entry(id: unknown): Entry | undefined {
+  entryWith(id: unknown): Entry | undefined {
     return typeof id === "string" ? this.#byId.get(id) : undefined;
   }
 
   #read(entry: Entry, value: JsonObject): void {
+    const { reader } = this;
     switch (value.type) {
       case "message":
-        this.#readMessage(entry, fieldsOf(value.message));
+        if (isObject(value.message)) this.#readMessage(entry, value.message);
+        else reader.flaws.add("no-message", entry, "/message", "the entry holds no message", NO_MESSAGE_MEND);
         break;
-      case "model_change": {
-        const [provider, ...name] = textOf(value.model)?.split("/") ?? [textOf(value.provider), textOf(value.modelId)];
-        if (value.role === undefined || value.role === "default")
-          Object.assign(entry, { kind: "model-change", model: { provider, name: name.join("/") } });
+      case "model_change":
+        entry.model = this.#models.chosenBy(value);
+        if (entry.model) entry.kind = "model-change";
         break;
-      }
       case "compaction":
       case "reset":
       case "reset_boundary":
-        entry.kind = "compaction";
-        // Version 1 counts lines from its header.
-        entry.refersTo =
-          typeof value.firstKeptEntryIndex === "number"
-            ? this.entries[value.firstKeptEntryIndex - 1]
-            : this.#entry(value.firstKeptEntryId);
-        if (value.type === "compaction") entry.items = [plainItem(entry, "")];
+        this.#readCompaction(entry, value);
         break;
       case "context_edit":
-        this.#readContentEdit(entry, value);
+        readContentEdit(entry, value, this.entryWith(value.targetId), reader);
         break;
       case "custom_message":
+        readContent(addPrompt(entry, ""), entry, value.content, "/content", reader);
+        break;
       case "branch_summary":
-        entry.items = [plainItem(entry, "")];
+        addText(addPrompt(entry, ""), value.summary, reader.mode);
         break;
       default:
-        if (!UNSENT_TYPES.has(value.type)) this.unknown.add(value, entry.ref);
+        if (!UNSENT_TYPES.has(value.type)) reader.unknown.add(value, entry.ref);
     }
   }
 
   #readMessage(entry: Entry, message: JsonObject): void {
     if (message.excludeFromContext === true) entry.isExcluded = true;
-    if (message.role === "toolResult") {
-      entry.kind = "result";
-      entry.items = [linkResult(entry, textOf(message.toolCallId) ?? "", this.#separator, this.#latestAssistant)];
-    } else if (message.role === "assistant") {
-      entry.kind = "assistant";
-      const last = this.#latestAssistant?.model;
-      const isSameModel = last !== undefined && last.provider === message.provider && last.name === message.model;
-      entry.model = isSameModel ? last : { provider: textOf(message.provider), name: textOf(message.model) };
-      entry.isLocal = message.provider === "openclaw";
-      entry.isResponses = !entry.isLocal && textOf(message.api)?.includes("responses") === true;
-      entry.hasFailed = message.stopReason === "error" || message.stopReason === "aborted";
-      if (message.stopReason === "error") entry.errorText = textOf(message.errorMessage);
-      entry.items = this.#blocks(message.content, entry, entry);
-      if (takesResults(entry)) this.#latestAssistant = entry;
-    } else if (USER_SIDE_ROLES.has(message.role)) entry.items = [plainItem(entry, "/message")];
-    else if (message.role !== "system") this.unknown.add(message, entry.ref);
+    if (message.role === "toolResult") readResult(entry, message, this.latestAssistant, this.reader);
+    else if (message.role !== "assistant") readUserSide(entry, message, this.reader);
+    else {
+      if (message.provider === "openclaw") entry.isLocal = true;
+      // A local message names an API that it never went through.
+      const model = this.#models.of(entry.isLocal ? { ...message, api: "" } : message);
+      readAssistant(entry, message, model, this.reader);
+    }
   }
 
-  #readContentEdit(entry: Entry, value: JsonObject): void {
-    const target = this.#entry(value.targetId);
-    entry.kind = "content-edit";
-    entry.refersTo = target;
-    entry.isExcluded = value.replacement === null;
-    if (target?.kind !== "assistant" || entry.isExcluded) return;
-    const { content } = fieldsOf(value.replacement);
-    entry.items = this.#blocks(
-      typeof content === "string" ? [{ type: "text" }] : content,
-
-      entry,
-      target,
-    );
-    // A plain string has nowhere to keep a signature.
-    if (typeof content === "string") for (const item of entry.items) item.protocol = "unknown";
-    shareToolIds(target, entry);
-  }
-
-  #blocks(content: unknown, entry: Entry, message: Entry): PiItem[] {
-    return blockItems(content, { entry, message, separator: this.#separator, unknown: this.unknown, mode: this.mode });
+  #readCompaction(entry: Entry, value: JsonObject): void {
+    entry.kind = "compaction";
+    // Version 1 counts lines from its header.
+    entry.refersTo =
+      typeof value.firstKeptEntryIndex === "number"
+        ? this.entries[value.firstKeptEntryIndex - 1]
+        : this.entryWith(value.firstKeptEntryId);
+    if (value.type !== "compaction") return;
+    addText(addPrompt(entry, ""), value.summary, this.reader.mode);
+    if (typeof value.summary !== "string") this.reader.flaws.lacks("no-summary", entry, "/summary", "", "summary");
   }
 }
+
+const NO_MESSAGE_MEND = setTo("/type", "custom", "make it an entry that is not sent");
 
 /** OpenClaw can put a note of its own between a call and its result. */
 function takesResults({ kind, isLocal, items }: Entry): boolean {
   return kind === "assistant" && (!isLocal || items.some(({ source }) => source.toolId));
-}
-
-function plainItem(entry: Entry, pointer: string): PiItem {
-  return createItem({ kind: "prompt", place: entry.ref, pointer }, piSource(entry, "plain"));
 }

@@ -1,0 +1,58 @@
+import type { Turn } from "../../model/turn.ts";
+import type { Entry } from "./entry.ts";
+
+/** An assistant message is the record of one request, unless the host wrote it itself. */
+export const isTurn = ({ kind, isLocal }: Entry): boolean => kind === "assistant" && !isLocal;
+
+/** The results of a failed message lead to no further request. */
+const asksForAnswer = ({ kind, lastAssistant }: Entry): boolean =>
+  kind === "prompt" || (kind === "result" && !lastAssistant?.hasFailed);
+
+function turnOf(entry: Entry, inputEnd: number | undefined): Turn {
+  const model = entry.model ?? entry.lastAssistant?.model;
+  return {
+    outcome: entry.outcome ?? "unanswered",
+    error: entry.error,
+    protocol: model?.protocol ?? "unknown",
+    provider: model?.provider,
+    inputEnd,
+    place: entry.ref,
+    stamp: entry.stamp ?? entry.id,
+  };
+}
+
+/** `path` is the active branch, and `replayed` the entries whose items come first in the replay, in that order. */
+export function turnsOf(path: readonly Entry[], replayed: readonly Entry[]): Turn[] {
+  const compactedAt = path.findLastIndex(({ kind }) => kind === "compaction");
+  const sinceCompaction = new Set(compactedAt === -1 ? [] : path.slice(compactedAt + 1));
+  const storedAs = (entry: Entry): Entry => (entry.kind === "content-edit" && entry.refersTo) || entry;
+  let next = 0;
+  let itemCount = 0;
+  const countNext = (): void => {
+    itemCount += replayed[next]?.items.length ?? 0;
+    next += 1;
+  };
+  // The summary, and what it kept.
+  while (compactedAt !== -1 && next < replayed.length && !sinceCompaction.has(storedAs(replayed[next] as Entry)))
+    countNext();
+
+  const turns: Turn[] = [];
+  let waiting: Entry | undefined;
+  path.forEach((entry, at) => {
+    if (isTurn(entry)) {
+      turns.push(turnOf(entry, at > compactedAt ? itemCount : undefined));
+      waiting = undefined;
+    } else if (asksForAnswer(entry)) waiting = entry;
+    else if (entry.kind === "compaction") {
+      // It replaces the history that was refused, and is how the host gets out of an overflow by itself.
+      while (turns.at(-1)?.outcome === "error" || turns.at(-1)?.outcome === "unanswered") {
+        turns.pop();
+        waiting = entry;
+      }
+    }
+    const sent = replayed[next];
+    if (at > compactedAt && sent && storedAs(sent) === entry) countNext();
+  });
+  if (waiting) turns.push(turnOf(waiting, itemCount));
+  return turns;
+}
