@@ -126,6 +126,16 @@ test("backups are private, listed and pruned, and other folders are left alone",
   expect(fs.readdirSync(space.backupDir)).toEqual([run, "photos"]);
 });
 
+test("a dry run of --prune names the old runs and removes none", async () => {
+  const space = workspace();
+  space.write("a.jsonl", pi.broken());
+  const { run } = await space.fix();
+  expect(space.cli(["backups", "--prune", "0", "--dry-run"]).stdout).toContain(
+    `would remove ${run}\nWould remove 1 run.`,
+  );
+  expect(fs.readdirSync(space.backupDir)).toEqual([run]);
+});
+
 test("--no-backup leaves none, and --backup-dir outranks the variable", () => {
   const space = workspace();
   space.write("a.jsonl", twoTurns());

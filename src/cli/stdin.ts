@@ -3,6 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { errorCode, UsageError } from "../common/errors.ts";
 import type { Report } from "../model/report.ts";
+
+import { isStopped } from "../scan/pacer.ts";
+import { EXIT } from "./exit-status.ts";
 import { stopSignal } from "./terminal.ts";
 
 export const STDIN = "-";
@@ -11,15 +14,25 @@ export const STDIN = "-";
 export async function withStdinFile<T>(use: (path: string) => Promise<T>): Promise<T> {
   if (process.stdin.isTTY) throw new UsageError("- reads standard input, but nothing is piped in");
   const { pipeline } = await import("node:stream/promises");
+  const signal = stopSignal();
   const folder = fs.mkdtempSync(join(tmpdir(), "replay-repair-"));
+  const removeFolder = (): void => fs.rmSync(folder, { recursive: true, force: true });
+  // No store is being written, so there is nothing to finish.
+  signal.addEventListener("abort", () => {
+    removeFolder();
+    process.stderr.write("error: interrupted\n");
+    process.exit(EXIT.trouble);
+  });
   try {
     const path = join(folder, "stdin");
-    await pipeline(process.stdin, fs.createWriteStream(path, { mode: 0o600 }), { signal: stopSignal() });
+    await pipeline(process.stdin, fs.createWriteStream(path, { mode: 0o600 }));
     // A fresh mtime would pass for a sign of a live host.
     fs.utimesSync(path, 0, 0);
-    return await use(path);
+    const result = await use(path);
+    await isStopped(signal);
+    return result;
   } finally {
-    fs.rmSync(folder, { recursive: true, force: true });
+    removeFolder();
   }
 }
 

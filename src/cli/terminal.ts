@@ -45,7 +45,7 @@ export async function progressLine(): Promise<ProgressLine | undefined> {
   };
 }
 
-/** The first Ctrl-C lets the session that is being written finish, and the report name the run. A second one kills. */
+/** The first Ctrl-C stops before the next write, and lets the report name the run. A second one kills. */
 export function stopSignal(): AbortSignal {
   const controller = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"] as const) process.once(name, () => controller.abort());

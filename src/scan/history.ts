@@ -27,7 +27,8 @@ export interface PastWrite {
   entry: Entry;
 }
 
-export const realPathIn = (entry: Entry): string => entry.realPath ?? realPathOf(entry.path);
+export const realPathIn = (entry: Entry): string =>
+  entry.realPath ?? attempt(() => realPathOf(entry.path)) ?? entry.path;
 
 /** Oldest first. */
 export function pastWrites(backupDir: string | undefined): PastWrite[] {
@@ -48,7 +49,7 @@ export function pastWrites(backupDir: string | undefined): PastWrite[] {
 
 export function writesOf(writes: readonly PastWrite[], path: string, id: string): PastWrite[] {
   const ofId = writes.filter((write) => write.id === id);
-  const real = ofId.length > 0 ? realPathOf(path) : undefined;
+  const real = ofId.length > 0 && attempt(() => realPathOf(path));
   return ofId.filter(({ realPath }) => realPath === real);
 }
 

@@ -7,7 +7,8 @@ import { endOfValue, skipSpace } from "../json/scanner.ts";
 import type { RecordRef } from "./record.ts";
 import { type ByteSource, fileSource, readAll, statFile } from "./source.ts";
 import { headOf, isDatabaseHead } from "./sqlite/caller-locks.ts";
-import { decompressed, isZstd } from "./zstd.ts";
+import { decompressed } from "./zstd.ts";
+import { isZstd } from "./zstd-header.ts";
 
 export interface OpenedFile {
   stats: fs.BigIntStats;

@@ -1,12 +1,13 @@
 import { createRequire } from "node:module";
+import type { XXHashAPI } from "xxhash-wasm";
 import { attempt, StoreError } from "../common/errors.ts";
 import { MAX_RECORD_BYTES, MIB } from "../common/limits.ts";
 import { digestOf, sha256 } from "./digest.ts";
 import { type ByteSource, readAll } from "./source.ts";
+import { CHECKSUM_FLAG, firstHeader, isZstd, MAGIC, windowSize } from "./zstd-header.ts";
 
 const require = createRequire(import.meta.url);
 
-const MAGIC = Buffer.from([0x28, 0xb5, 0x2f, 0xfd]);
 /** The decoder's documented limit on back-references. */
 const MAX_WINDOW = 32 * MIB;
 const MAX_RATIO = 1000;
@@ -17,18 +18,6 @@ const BITE = 512;
 const FRAME_SIZE = 16 * MIB;
 /** An empty frame that states no size. In front of other frames, it makes the checker use the size that we give. */
 const UNSIZED_FRAME = Buffer.concat([MAGIC, Buffer.from([0, 0, 1, 0, 0])]);
-
-export function isZstd(head: Buffer): boolean {
-  return head.subarray(0, MAGIC.length).equals(MAGIC);
-}
-
-function windowSize(frame: Buffer): number {
-  const [flags = 0, descriptor = 0] = frame.subarray(4, 6);
-  const isSingleSegment = (flags & 0x20) !== 0;
-  if (!isSingleSegment) return 2 ** (10 + (descriptor >> 3)) * (1 + (descriptor & 7) / 8);
-  const sizeField = frame.subarray(5, 5 + 2 ** (flags >> 6));
-  return sizeField.reduceRight((size, byte) => size * 256 + byte, 0);
-}
 
 /** Uses fzstd on every Node, because zlib's decoder takes a truncated file or a first frame for the whole. */
 export function decompressed(source: ByteSource): ByteSource {
@@ -57,9 +46,10 @@ export function decompressed(source: ByteSource): ByteSource {
           throw new StoreError(`the zstd data unpacks past the limit of 256 MiB at over ${MAX_RATIO} to 1`);
       }
     }
+    const header = firstHeader(source);
+    if (isZstd(header) && windowSize(header) > MAX_WINDOW)
+      throw new StoreError(`the zstd window is over the limit of ${MAX_WINDOW / MIB} MiB; unpack it with zstd -d`);
     for (const chunk of source()) {
-      if (read === 0 && isZstd(chunk) && windowSize(chunk) > MAX_WINDOW)
-        throw new StoreError(`the zstd window is over the limit of ${MAX_WINDOW / MIB} MiB; unpack it with zstd -d`);
       // The decoder keeps what it is given, and the source reuses its buffer.
       const own = Buffer.from(chunk);
       for (let at = 0; at < own.length; at += BITE) yield* feed(own.subarray(at, at + BITE), false);
@@ -69,7 +59,7 @@ export function decompressed(source: ByteSource): ByteSource {
 }
 
 export interface Compressor {
-  compressed(source: ByteSource): ByteSource;
+  compressed(source: ByteSource, withChecksum?: boolean): ByteSource;
   /** Throws unless a second decoder, which checks checksums, reads the same bytes as the first. */
   crossCheck(packed: ByteSource): void;
 }
@@ -84,8 +74,19 @@ export function loadCompressor(): Promise<Compressor> {
 async function createCompressor(): Promise<Compressor> {
   const wasm = require("@bokuweb/zstd-wasm") as typeof import("@bokuweb/zstd-wasm");
   await wasm.init();
+  const xxhash: XXHashAPI = await require("xxhash-wasm")();
+  function frameOf(content: Buffer, withChecksum: boolean): Buffer {
+    const frame = Buffer.from(wasm.compress(content, 3));
+    if (!withChecksum) return frame;
+    // The compressor has no setting for it. It is a flag in the header, and the low half of an XXH64 at the end.
+    frame.writeUInt8(frame.readUInt8(4) | CHECKSUM_FLAG, 4);
+    const checksum = Buffer.alloc(8);
+    checksum.writeBigUInt64LE(xxhash.h64Raw(content));
+    return Buffer.concat([frame, checksum.subarray(0, 4)]);
+  }
+
   return {
-    compressed: (source) =>
+    compressed: (source, withChecksum = false) =>
       function* () {
         let pending: Buffer[] = [];
         let size = 0;
@@ -93,10 +94,10 @@ async function createCompressor(): Promise<Compressor> {
           pending.push(Buffer.from(chunk));
           size += chunk.length;
           if (size < FRAME_SIZE) continue;
-          yield Buffer.from(wasm.compress(Buffer.concat(pending), 3));
+          yield frameOf(Buffer.concat(pending), withChecksum);
           [pending, size] = [[], 0];
         }
-        if (size > 0) yield Buffer.from(wasm.compress(Buffer.concat(pending), 3));
+        if (size > 0) yield frameOf(Buffer.concat(pending), withChecksum);
       },
     crossCheck(packed) {
       const expected = digestOf(decompressed(packed));

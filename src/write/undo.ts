@@ -46,22 +46,18 @@ export async function undo(
     try {
       refuseOutOfOrder(runs, run, entry);
       if (await undoEntry(run, entry, isDryRun)) restored.unshift({ path, id });
+      if (isDryRun) continue;
+      const state = attempt(() => currentState(entry));
       // Without its mark the session is only offered for undo again, which then changes nothing.
-      if (!isDryRun)
-        attempt(() =>
-          markUndone(
-            run.folder,
-            index,
-            attempt(() => currentState(entry)),
-          ),
-        );
+      attempt(() => markUndone(run.folder, index, state));
     } catch (error) {
       failed.unshift({ path, reason: `not restored: ${causeOf(error)}` });
     }
   }
 
   const wanted = new Set(restored.map(({ path, id }) => `${id} ${path}`));
-  const now = restored.length > 0 ? (await scan([...new Set(restored.map(({ path }) => path))])).sessions : [];
+  const paths = [...new Set(restored.map(({ path }) => path))];
+  const now = paths.length > 0 ? (await scan(paths, { backupDir: options.backupDir })).sessions : [];
   const sessions = now.filter(({ path, id }) => wanted.has(`${id} ${path}`));
   return buildReport({ sessions, skipped: [], failed, run: run.id, restored });
 }

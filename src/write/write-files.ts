@@ -1,5 +1,7 @@
 // The steps that change a session of one or more files: lock, stage, read back, back up, commit.
+import { StoreError } from "../common/errors.ts";
 import type { Host } from "../hosts/host.ts";
+import { INTERRUPTED, isStopped } from "../scan/pacer.ts";
 import type { FileBackup } from "../storage/backups/manifest.ts";
 import type { Keep } from "../storage/backups/writer.ts";
 import { SessionFiles } from "../storage/files.ts";
@@ -7,6 +9,7 @@ import { RepairLock } from "../storage/repair-lock.ts";
 import { commit, PartlyReplacedError } from "../storage/replace.ts";
 import { type Replacement, type StagedFile, stage, stagedContent } from "../storage/stage.ts";
 import { loadCompressor } from "../storage/zstd.ts";
+import { hasChecksum } from "../storage/zstd-header.ts";
 import { refuseIfInUse } from "./guard.ts";
 import { identityOf, type Writing, type WrittenSession } from "./writing.ts";
 
@@ -21,10 +24,11 @@ export interface FileWrite<T> extends Pick<WrittenSession, "id" | "pendingIds" |
 
 async function compressWhereNeeded(rewrites: readonly Replacement[]): Promise<void> {
   for (const rewrite of rewrites) {
-    if (rewrite.original?.kind !== "zstd" || !rewrite.content) continue;
+    const { original, content } = rewrite;
+    if (original?.kind !== "zstd" || !content) continue;
     const compressor = await loadCompressor();
-    compressor.crossCheck(rewrite.original.stored);
-    rewrite.content = compressor.compressed(rewrite.content);
+    compressor.crossCheck(original.stored);
+    rewrite.content = compressor.compressed(content, hasChecksum(original.stored));
   }
 }
 
@@ -41,7 +45,7 @@ function backUp({ target, original, digest, attributes, newFolders }: StagedFile
 /** Calls `prepare` under the session's lock, so that it reads the files afresh. Returns the result of the read-back. */
 export async function writeFiles<T>(
   path: string,
-  { isDryRun, backups }: Pick<Writing, "isDryRun" | "backups">,
+  { isDryRun, backups, signal }: Pick<Writing, "isDryRun" | "backups" | "signal">,
   prepare: () => FileWrite<T>,
 ): Promise<T> {
   if (isDryRun) {
@@ -61,6 +65,7 @@ export async function writeFiles<T>(
     // Taken out of the list, so that the edits can be freed: for a large session they are most of the memory.
     const staged = stage(lock, rewrites.splice(0));
     const { result, ladder } = readBack(new SessionFiles(staged.map((file) => [file.path, stagedContent(file)])));
+    if (await isStopped(signal)) throw new StoreError(INTERRUPTED);
 
     const takeBack = backups?.checkpoint();
     try {

@@ -9,6 +9,8 @@ export interface Writing {
   policy: Policy;
   isDryRun: boolean;
   backups: BackupWriter | undefined;
+  /** Looked at once more just before a session's files are replaced. */
+  signal?: AbortSignal | undefined;
   /** JSON to store with the session's backup, made from the session as it reads back after the edits. */
   ladder?: ((after: StoredSession, path: string) => unknown) | undefined;
   /** Markdown to store with the session's backup. Called before anything is written. */

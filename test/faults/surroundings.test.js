@@ -62,7 +62,7 @@ test("a second repair is refused while the first holds the session", async () =>
 
 test.each(Object.keys(STORES))("four repairs of %s at once leave it whole and reversible", async (kind) => {
   const { space, reset, original, repaired } = await rehearsal(kind);
-  await reset("fix");
+  reset("fix");
   const start = () =>
     new Promise((done) => execFile(process.execPath, [BIN, "scan", space.store, "--fix"], { env: space.env }, done));
   await Promise.all(Array.from({ length: 4 }, start));

@@ -12,9 +12,9 @@ export const hostNamed = (name) => HOSTS.find((host) => host.name === name);
 
 /** `editsOf` takes the places of the file's lines, and the session's files. */
 export async function editFiles(space, path, editsOf, options = {}) {
-  const { keepsOffsets = false, isDryRun = false, readBack = () => ({}), damages = [], ...rest } = options;
+  const { keepsOffsets = false, isDryRun = false, readBack = () => ({}), damages = [], signal, ...rest } = options;
   const backups = new BackupWriter(space.backupDir, "revive");
-  await writeFiles(path, { isDryRun, backups }, () => {
+  await writeFiles(path, { isDryRun, backups, signal }, () => {
     const files = new SessionFiles();
     const lines = Array.from(linesOf(path, files.content(path)), ({ ref }) => ref);
     const changes = { path, edits: editsOf(lines, files), damages, mends: damages, keepsOffsets };

@@ -10,6 +10,7 @@ export const WRITING_STEPS = [
   "renameSync",
   "rmSync",
   "mkdirSync",
+  "rmdirSync",
   "truncateSync",
 ];
 export const ALL_STEPS = [
@@ -27,14 +28,19 @@ export const ALL_STEPS = [
 export function interceptSteps(names, before, target = fs) {
   const originals = names.map((name) => [name, target[name]]);
   let isInside = false;
+  const opened = new Set();
   for (const [name, original] of originals) {
     target[name] = function (...args) {
       const wasInside = isInside;
       isInside = true;
       try {
         // The search for open files takes a different number of steps each time.
-        if (!wasInside && !String(args[0]).startsWith("/proc")) before(name, args);
-        return original.apply(this, args);
+        const isSearch = String(args[0]).startsWith("/proc") || (name === "fstatSync" && !opened.has(args[0]));
+        if (name === "closeSync") opened.delete(args[0]);
+        if (!wasInside && !isSearch) before(name, args);
+        const result = original.apply(this, args);
+        if (name === "openSync") opened.add(result);
+        return result;
       } finally {
         isInside = wasInside;
       }

@@ -1,13 +1,12 @@
-// Runs the CLI, and sends it the signal SIGNAL just before its STEP-th write to a file or a database.
+// Runs the CLI, and sends it the signal SIGNAL just before the NTH call that matches STEP, such as `exec COMMIT`.
 import { Database } from "../../dist/storage/sqlite/database.js";
-import { interceptSteps, WRITING_STEPS } from "./fs-steps.js";
+import { ALL_STEPS, interceptSteps } from "./fs-steps.js";
 
+const { SIGNAL, STEP, NTH = 1 } = process.env;
 let count = 0;
-function step(name, [, flags]) {
-  if (name === "openSync" && flags === "r") return;
-  if (++count === Number(process.env.STEP)) process.kill(process.pid, process.env.SIGNAL);
+function step(name, [first]) {
+  if (new RegExp(STEP).test(`${name} ${first}`) && ++count === Number(NTH)) process.kill(process.pid, SIGNAL);
 }
-interceptSteps(WRITING_STEPS, step);
+interceptSteps(ALL_STEPS, step);
 interceptSteps(["exec", "run"], step, Database.prototype);
-process.on("exit", () => count < Number(process.env.STEP) && process.stderr.write("no such step"));
 await import("../../dist/cli/main.js");

@@ -37,9 +37,18 @@ export function keyOf(table: RecordTable, { session, row }: RowKey): Cells {
   return toCells({ [table.sessionColumn]: session, [table.rowColumn]: row });
 }
 
+/** The table with only the columns that this database has, since older schemas lack some. */
+export function presentIn(database: Database, table: RecordTable): RecordTable {
+  const present = database.columnsOf(table.name);
+  return {
+    ...table,
+    columns: Object.fromEntries(Object.entries(table.columns).filter(([name]) => present.includes(name))),
+  };
+}
+
 /** Changes with any of the session's records in the table. */
 export function sessionChecksum(database: Database, table: RecordTable, session: string): string {
-  const list = `CAST(${table.rowColumn} AS BLOB) AS row_key, ${selectList(table)}`;
+  const list = `CAST(${table.rowColumn} AS BLOB) AS row_key, ${selectList(presentIn(database, table))}`;
   const sql = `SELECT ${list} FROM ${table.name} WHERE ${table.sessionColumn} = ? ORDER BY ${table.rowColumn}`;
   const values = database.all(sql, session).flatMap(Object.values);
   return digestOf(() => values.map((value) => (Buffer.isBuffer(value) ? value : Buffer.from(`${value},`)))).sha256;
