@@ -78,7 +78,7 @@ export function recordSplices(source: ByteSource, edits: Map<string, RecordEdit>
       const result = Buffer.concat(
         lines.flatMap((line, index) => (index > 0 ? [Buffer.from(layout.eolOf(record)), line] : [line])),
       );
-      return keepsLength ? padded(result, old.length, record) : result;
+      return keepsLength ? padded(result, old.length + (edit.growBy ?? 0), record) : result;
     };
     return { start: record.start, end: record.end, rewrite };
   });

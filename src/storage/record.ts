@@ -33,6 +33,8 @@ export interface RecordEdit {
   moveAfter?: RecordRef;
   /** Lets this edit shift the later lines of a file whose lines must otherwise keep their offsets. */
   mayResize?: boolean;
+  /** Shifts them by just this many bytes instead, to put them back where they once were. */
+  growBy?: number;
 }
 
 export type FileEdit =
@@ -74,6 +76,7 @@ export function mergeEdit(merged: Map<string, RecordEdit>, edit: RecordEdit): vo
   if (edit.append) sum.append = joined(sum.append, edit.append);
   if (edit.remove) sum.remove = true;
   if (edit.mayResize) sum.mayResize = true;
+  if (edit.growBy) sum.growBy = edit.growBy;
   if (edit.moveAfter) sum.moveAfter = edit.moveAfter;
   if (edit.replaceWith !== undefined) sum.replaceWith = edit.replaceWith;
 }
