@@ -1,27 +1,44 @@
 // Plays a rollout's lines, as Codex does on resume.
-
 import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../json/value.ts";
-import type { TextPolicy } from "../../model/content.ts";
+import { NOTE_START, type TextPolicy } from "../../model/content.ts";
 import { endpointOf } from "../../model/endpoint.ts";
-import type { Endpoint } from "../../model/item.ts";
-import { leaveOutUnpaired, numberResponses, pairCalls } from "../../protocols/pairing.ts";
+import { type Endpoint, isCall, isOutput } from "../../model/item.ts";
+import { numberResponses, pairCalls } from "../../protocols/pairing.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
-import { type CodexItem, type CodexSource, rolloutItem } from "./item.ts";
+import { type CodexItem, type Form, rolloutItem, speakerOf, startsTurn } from "./item.ts";
+import { recordedError } from "./recorded-error.ts";
+import { type Stamped, TurnLog } from "./turns.ts";
+
+/** The message of a compaction that only says anew what the replay holds. */
+export const RESTATEMENT = `${NOTE_START}the history is restated from here]`;
 
 const UNSENT_TYPES = new Set<unknown>(["session_meta", "turn_context", "world_state", "token_usage_record"]);
 const UNSENT_ITEMS = new Set<unknown>(["ghost_snapshot", "other"]);
 const isEarlyBookkeeping = (value: JsonObject): boolean =>
   "record_type" in value || (!("type" in value) && "timestamp" in value);
 
+const stamped = ({ timestamp, ordinal }: JsonObject, record: RecordRef): Stamped => ({
+  record,
+  stamp: `${timestamp ?? record.line}/${ordinal ?? ""}`,
+});
+
 export class History {
   /** Every stored item, in the order read. */
   readonly items: CodexItem[] = [];
+  /** Those of the next request. */
+  live: CodexItem[] = [];
+  /** The conversation, with what was compacted away. */
+  readonly said: CodexItem[] = [];
+  readonly log = new TurnLog();
   readonly unknown = new UnknownShapes();
-  lastError: { text: string; place: RecordRef } | undefined;
-  #live: CodexItem[] = [];
+  /** It has had neither a compaction nor a rollback. */
+  isStraight = true;
+  /** Codex builds a part of the replay from a summary that is no item, as after the earliest compactions. */
+  restsOnSummary = false;
+  /** The index of the first item after the last compaction. */
+  #compactedUpTo = 0;
   #endpoint: Endpoint = "other";
-
   readonly #mode: TextPolicy;
 
   constructor(mode: TextPolicy) {
@@ -29,76 +46,118 @@ export class History {
   }
 
   useProvider(provider: unknown): void {
-    if (typeof provider === "string") this.#endpoint = endpointOf(provider);
+    if (typeof provider === "string") [this.log.provider, this.#endpoint] = [provider, endpointOf(provider)];
   }
 
   play(value: JsonObject, record: RecordRef): void {
-    const payload = fieldsOf(value.payload);
-    if (value.type === "compacted") this.#compact(payload, record);
-    else if (value.type === "event_msg") this.#event(payload, record);
+    if (value.type === "compacted") this.#compact(fieldsOf(value.payload), stamped(value, record));
+    else if (value.type === "event_msg") this.#event(value, record);
     else if (!UNSENT_TYPES.has(value.type) && !isEarlyBookkeeping(value)) {
       const item = this.#itemOnLine(value, record);
-      if (item?.isModelOutput) this.lastError = undefined;
-      if (item) this.#live.push(item);
+      if (item) this.take(item);
     }
+  }
+
+  /** Puts an item into the replay. */
+  take(item: CodexItem): void {
+    item.index = this.items.push(item) - 1;
+    item.source.before ??= this.live.at(-1);
+    this.live.push(item);
+    if (item.source.form.startsWith("compacted")) return;
+    this.log.take(item);
+    if (item.kind !== "prompt" || startsTurn(item)) this.said.push(item);
   }
 
   /** For a parent's lines past the fork: an output there must still follow if its call is renamed. */
   keepForPairing(value: JsonObject, record: RecordRef): void {
     const item = value.type === "response_item" ? this.#itemOnLine(value, record) : undefined;
-    if (item) item.exposure = "absent";
+    if (!item) return;
+    item.exposure = "absent";
+    item.index = this.items.push(item) - 1;
   }
 
-  finish(): CodexItem[] {
+  finish(): void {
+    this.log.endTask("stopped", this.items.length);
     numberResponses(this.items);
     pairCalls(this.items);
-    leaveOutUnpaired(this.#live);
-    return this.items;
+    // Codex leaves out an output unless a call has its ID, wherever in the replay that call stands.
+    let callIds: Set<unknown> | undefined;
+    for (const item of this.live) {
+      if (!isOutput(item) || item.answers?.exposure === "sent") continue;
+      callIds ??= new Set(this.live.filter(isCall).map(({ callId }) => callId));
+      if (!callIds.has(item.callId)) item.exposure = "absent";
+    }
   }
 
   #itemOnLine(value: JsonObject, record: RecordRef): CodexItem | undefined {
-    if (value.type === "response_item") return this.#add(fieldsOf(value.payload), record, "/payload", "line");
+    const form = value.type === "response_item" ? "line" : value.type === "inter_agent_communication" && "mail";
+    if (form) return this.#read(fieldsOf(value.payload), stamped(value, record), "/payload", form);
     // In the early layout a line is the item itself.
-    if (!("payload" in value) && typeof value.type === "string") return this.#add(value, record, "", "bare-line");
+    if (!("payload" in value) && typeof value.type === "string")
+      return this.#read(value, stamped(value, record), "", "bare-line");
     this.unknown.add(value, record);
     return undefined;
   }
 
-  #add(value: JsonObject, record: RecordRef, pointer: string, form: CodexSource["form"]): CodexItem | undefined {
+  #read(value: JsonObject, { record, stamp }: Stamped, pointer: string, form: Form): CodexItem | undefined {
     if (UNSENT_ITEMS.has(value.type)) return undefined;
-    const item = rolloutItem(value, { record, form }, pointer, this.#endpoint, this.#mode);
+    const speaker = form === "mail" ? "probably-user" : speakerOf(value);
+    const source = { record, stamp, form, speaker, before: undefined } as const;
+    const item = rolloutItem(value, source, pointer, this.#endpoint, this.#mode);
     if (item.kind === "unknown") this.unknown.addItem(record);
-    this.items.push(item);
     return item;
   }
 
-  #compact(payload: JsonObject, record: RecordRef): void {
-    const history = payload.replacement_history;
-    const survivors = Array.isArray(history) ? [] : this.#live.filter(({ source }) => source.startsTurn);
-    this.#retire(this.#live.filter((item) => Array.isArray(history) || !item.source.startsTurn));
-    const form = Array.isArray(payload.replacement_history_metadata) ? "compacted-with-metadata" : "compacted";
-    const added = elementsOf(history).flatMap(
-      (value, index) =>
-        (isObject(value) && this.#add(value, record, `/payload/replacement_history/${index}`, form)) || [],
-    );
-    this.#live = survivors.concat(added);
+  #compact(payload: JsonObject, at: Stamped): void {
+    const { replacement_history: history, replacement_history_metadata: metadata } = payload;
+    const isRestatement = payload.message === RESTATEMENT;
+    this.isStraight = false;
+    this.restsOnSummary = !Array.isArray(history);
+    const survives = (item: CodexItem): boolean => this.restsOnSummary && startsTurn(item);
+    retire(this.live.filter((item) => !survives(item)));
+    this.live = this.live.filter(survives);
+    if (isRestatement) this.#forgetFrom(this.#compactedUpTo);
+    else this.log.compact(at);
+    const form = Array.isArray(metadata) ? "compacted-with-metadata" : "compacted";
+    for (const [index, value] of elementsOf(history).entries()) {
+      const item = isObject(value) && this.#read(value, at, `/payload/replacement_history/${index}`, form);
+      if (item) this.take(item);
+    }
+    if (!isRestatement) this.#compactedUpTo = this.items.length;
   }
 
-  #event(payload: JsonObject, record: RecordRef): void {
-    if (payload.type === "thread_settings_applied")
-      this.useProvider(fieldsOf(payload.thread_settings).model_provider_id);
-    const text = textOf(
-      payload.type === "error" ? payload.message : payload.type === "task_complete" && fieldsOf(payload.error).message,
-    );
-    if (text) this.lastError = { text, place: record };
-    if (payload.type !== "thread_rolled_back" || !(Number(payload.num_turns) > 0)) return;
-    const turns = this.#live.flatMap(({ source }, index) => (source.startsTurn ? [index] : []));
-    this.#retire(this.#live.splice(turns.at(-Math.min(Number(payload.num_turns), turns.length)) ?? this.#live.length));
-    this.lastError = undefined;
+  #event(value: JsonObject, record: RecordRef): void {
+    const payload = fieldsOf(value.payload);
+    const { type } = payload;
+    const error = type === "error" ? payload : type === "task_complete" && payload.error;
+    if (isObject(error)) this.log.fail(recordedError(error), stamped(value, record), this.items.length);
+    if (type === "task_started") this.log.startTask();
+    else if (type === "task_complete") this.log.endTask("completed", this.items.length);
+    else if (type === "turn_aborted") this.log.endTask("stopped", this.items.length);
+    else if (type === "thread_rolled_back") this.#rollBack(Number(payload.num_turns));
+    else if (type === "thread_settings_applied")
+      this.useProvider(textOf(fieldsOf(payload.thread_settings).model_provider_id));
   }
 
-  /** A fork made before this point still replays them. */
-  #retire(items: readonly CodexItem[]): void {
-    for (const item of items) item.exposure = "dormant";
+  /** A rollback does not undo a compaction: it goes on into the prompts that the compaction kept. */
+  #rollBack(turnCount: number): void {
+    let left = turnCount;
+    const reached = this.live.findLastIndex((item) => startsTurn(item) && --left === 0);
+    const at = reached === -1 ? this.live.findIndex(startsTurn) : reached;
+    const first = this.live[at];
+    if (!first || !(turnCount > 0)) return;
+    this.isStraight = false;
+    retire(this.live.splice(at));
+    this.#forgetFrom(first.index);
   }
+
+  #forgetFrom(index: number): void {
+    while ((this.said.at(-1)?.index ?? -1) >= index) this.said.pop();
+    this.log.cutBack(index);
+  }
+}
+
+/** A fork made before this point still replays them. */
+function retire(items: readonly CodexItem[]): void {
+  for (const item of items) item.exposure = "dormant";
 }

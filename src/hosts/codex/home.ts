@@ -2,43 +2,90 @@
 import fs from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { attempt } from "../../common/errors.ts";
-import { namesIn } from "../locations.ts";
+import { fieldsOf, parseJson, textOf } from "../../json/value.ts";
 
 export const STORE_FOLDERS = ["sessions", "archived_sessions"];
-const ROLLOUT_ID = /([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.jsonl(\.zst)?$/i;
+const UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
+const NAME = new RegExp(`^rollout-.*?(${UUID})(?:_(${UUID}))?\\.jsonl(?:\\.zst)?$`, "i");
 
-export function homeOf(path: string): string | undefined {
+export interface RolloutName {
+  thread: string;
+  /** The thread's ID, except in the file that a revert starts. */
+  rollout: string;
+}
+
+export function nameOf(path: string): RolloutName | undefined {
+  const [, thread, rollout] = NAME.exec(basename(path)) ?? [];
+  return thread === undefined ? undefined : { thread, rollout: rollout ?? thread };
+}
+
+export function storeFolderOf(path: string): string | undefined {
   for (let folder = dirname(resolve(path)); folder !== dirname(folder); folder = dirname(folder))
-    if (STORE_FOLDERS.includes(basename(folder))) return dirname(folder);
+    if (STORE_FOLDERS.includes(basename(folder))) return folder;
   return undefined;
 }
 
-function indexRollouts(folders: string[], recursive: boolean): Map<string, string> {
-  const byId = new Map<string, string>();
-  for (const folder of folders) {
-    const names = recursive
-      ? (attempt(() => fs.readdirSync(folder, { recursive, encoding: "utf8" })) ?? [])
-      : namesIn(folder);
+export function homeOf(path: string): string | undefined {
+  const folder = storeFolderOf(path);
+  return folder && dirname(folder);
+}
+
+interface Listing {
+  /** By rollout ID. */
+  paths: Map<string, string>;
+  /** For each reverted thread, the ID of the rollout that it goes on in. */
+  reverts: Map<string, string>;
+}
+
+function listRollouts(near: string): Listing {
+  const home = homeOf(near);
+  const listing: Listing = { paths: new Map(), reverts: new Map() };
+  for (const folder of home ? STORE_FOLDERS.map((name) => join(home, name)) : [dirname(resolve(near))]) {
+    const entries = attempt(() => fs.readdirSync(folder, { recursive: home !== undefined, encoding: "utf8" })) ?? [];
     // Sorted, so that the plain form comes before the compressed one, and wins as it does in Codex.
-    for (const name of names.sort()) {
-      const id = ROLLOUT_ID.exec(name)?.[1];
-      if (id && !byId.has(id)) byId.set(id, join(folder, name));
+    for (const entry of entries.sort()) {
+      const name = nameOf(entry);
+      if (!name || listing.paths.has(name.rollout)) continue;
+      listing.paths.set(name.rollout, join(folder, entry));
+      // Rollout IDs begin with their time.
+      if (name.rollout !== name.thread && name.rollout > (listing.reverts.get(name.thread) ?? ""))
+        listing.reverts.set(name.thread, name.rollout);
     }
   }
-  return byId;
+  return listing;
 }
 
-/** Listing the home folder again for each of thousands of forks would take minutes. */
-const INDEX_LIFE_MS = 2000;
-let lastIndex: { key: string; takenAt: number; byId: Map<string, string> } | undefined;
+const MEMORY_MS = 2000;
+
+/** Looking through the home folder again for each of thousands of threads would take minutes. */
+export function rememberedBriefly<T>(look: (near: string) => T): (near: string, isFresh?: boolean) => T {
+  let last: { place: string; time: number; result: T } | undefined;
+  return (near, isFresh = false) => {
+    const place = homeOf(near) ?? dirname(resolve(near));
+    if (isFresh || last?.place !== place || Date.now() - last.time > MEMORY_MS)
+      last = { place, result: look(near), time: Date.now() };
+    return last.result;
+  };
+}
+
+export const rolloutsNear = rememberedBriefly(listRollouts);
 
 export function findRollout(id: string, near: string): string | undefined {
-  const home = homeOf(near);
-  const folders = home ? STORE_FOLDERS.map((name) => join(home, name)) : [dirname(resolve(near))];
-  const key = folders.join();
-  const known = lastIndex?.byId.get(id);
-  const isCurrent =
-    lastIndex?.key === key && Date.now() - lastIndex.takenAt < INDEX_LIFE_MS && (!known || fs.existsSync(known));
-  if (!isCurrent) lastIndex = { key, byId: indexRollouts(folders, home !== undefined), takenAt: Date.now() };
-  return lastIndex?.byId.get(id);
+  const known = rolloutsNear(near).paths.get(id);
+  return known && fs.existsSync(known) ? known : rolloutsNear(near, true).paths.get(id);
 }
+
+/** After a revert, the file that has taken this one's place. */
+export function successorOf(path: string): string | undefined {
+  const name = nameOf(path);
+  const current = name && rolloutsNear(path).reverts.get(name.thread);
+  return current && current !== name.rollout ? findRollout(current, path) : undefined;
+}
+
+/** The names that threads were given, by thread ID. A later line overrides an earlier one. */
+export const threadNames = rememberedBriefly((near) => {
+  const home = homeOf(near);
+  const index = home && attempt(() => new TextDecoder().decode(fs.readFileSync(join(home, "session_index.jsonl"))));
+  const entries = index ? index.split("\n").map((line) => fieldsOf(parseJson(line))) : [];
+  return new Map(entries.map(({ id, thread_name: name }) => [id, textOf(name)]));
+});

@@ -1,104 +1,92 @@
-import { resolve } from "node:path";
-import { StoreError } from "../../common/errors.ts";
-import { fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
-import { numbered } from "../../model/item.ts";
-import type { SessionFiles } from "../../storage/files.ts";
+import { basename } from "node:path";
+import type { ReplayTraits } from "../../model/replay.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
 import type { Damage } from "../../storage/salvage.ts";
-import type { LinesFile } from "../host.ts";
-import type { Reading } from "../session.ts";
-import { storedReplay } from "../session.ts";
-import { rolloutEdits } from "./edits.ts";
-import { History } from "./history.ts";
-import { findRollout } from "./home.ts";
-import type { CodexItem } from "./item.ts";
-
-const EARLY_HEADER_KEYS = new Set(["id", "timestamp", "instructions", "git", "cwd", "originator", "cli_version"]);
-
-function headerOf(first: JsonObject): JsonObject | undefined {
-  if (first.type === "session_meta") return fieldsOf(first.payload);
-  const isEarly = typeof first.timestamp === "string" && Object.keys(first).every((key) => EARLY_HEADER_KEYS.has(key));
-  return isEarly ? first : undefined;
-}
-
-interface Segment {
-  path: string;
-  header: JsonObject;
-  /** The offset at which the next segment takes over. */
-  end: number;
-}
-
-/** A fork begins with a part of its parent's file, and so on upwards. Oldest first. */
-function lineage(own: Segment, files: SessionFiles): { segments: Segment[]; isWhole: boolean } {
-  const segments = [own];
-  for (let child = own; child.header.history_base; ) {
-    const { thread_id: id, end_byte_offset: end } = fieldsOf(child.header.history_base);
-    const path = typeof id === "string" ? findRollout(id, own.path) : undefined;
-    if (!path || typeof end !== "number") return { segments, isWhole: false };
-    if (segments.some((each) => resolve(each.path) === path))
-      throw new StoreError("its chain of parent rollouts forms a loop");
-    const [first] = recordsOf(path, files.content(path), []);
-    child = { path, header: (first && headerOf(first.value)) ?? {}, end };
-    segments.unshift(child);
-  }
-  return { segments, isWhole: true };
-}
-
-export const isHeader = (first: JsonObject): boolean => typeof headerOf(first)?.id === "string";
+import type { StoreFile } from "../host.ts";
+import { type Reading, type StoredSession, storedReplay } from "../session.ts";
+import { aboutThread, promptIn } from "./about.ts";
+import { type Inheritance, inheritAll, inheritLastTurn } from "./ancestors.ts";
+import { fitsItsLine, makeRoom } from "./edits.ts";
+import { type Head, readHead } from "./head.ts";
+import { nameOf, successorOf } from "./home.ts";
+import { LineChecks, skipReason } from "./line-checks.ts";
+import { canRestate, type Thread, threadEdits } from "./restate.ts";
 
 const OTHER_KIND = { reason: "valid JSON, but no session of a known format" };
+const NO_PARENT = "the parent rollout that it begins with was not found, and Codex needs that file too";
+const NO_ERRORS_STORED =
+  "Its last turn ended without an answer, and that version of Codex stores no errors. If it showed one, give it to revive --error.";
 
-export function readRollout({ path, files, first, mode }: LinesFile): Reading {
-  const header = headerOf(first);
-  const id = textOf(header?.id);
-  if (!header || id === undefined) return OTHER_KIND;
-  const { segments, isWhole } = lineage({ path, header, end: Number.POSITIVE_INFINITY }, files);
-  const history = new History(mode);
-  const damages: Damage[] = [];
-  for (const segment of segments) {
-    // A parent's refusal and damaged lines are reported with the parent.
-    const isOwn = segment.path === path;
-    history.lastError = undefined;
-    history.useProvider(segment.header.model_provider);
-    for (const { value, ref } of recordsOf(segment.path, files.content(segment.path), isOwn ? damages : [])) {
-      if (ref.start < segment.end) history.play(value, ref);
-      else history.keepForPairing(value, ref);
-    }
+export const TRAITS: ReplayTraits = {
+  protocol: "responses",
+  changes: ["drop", "set-id", "replace-content", "cut-back"],
+  followerIds: "remove",
+  orphanRepair: "remove",
+  entails: makeRoom,
+};
+
+function readThread(head: Head, { history, faults, lacksParent }: Inheritance, file: StoreFile): StoredSession {
+  const { path, files, mode } = file;
+  const checks = new LineChecks(head, mode);
+  const allDamages: Damage[] = [];
+  let prompt: string | undefined;
+  history.useProvider(head.header.model_provider);
+  for (const { value, ref } of recordsOf(path, files.content(path), allDamages, checks.parse)) {
+    const badMember = head.isStrict && skipReason(value);
+    checks.check(value, ref);
+    if (badMember) checks.noteSkipped(ref, badMember);
+    else history.play(value, ref);
+    prompt ??= promptIn(value);
   }
-  const items = numbered(history.finish());
-  // The early header alone is too plain to go by.
-  if (header === first && items.length === 0 && !("instructions" in first)) return OTHER_KIND;
-  const missingParent = isWhole
-    ? []
-    : ["the parent rollout that it begins with was not found, and Codex needs that file too"];
+  history.finish();
+
+  const damages = allDamages.filter(({ place }) => place.start >= head.wreckEnd);
+  const { timestamp, nextOrdinal } = checks;
+  const thread: Thread = { path, files, history, timestamp, nextOrdinal, isDamaged: damages.length > 0 };
+  const replay = storedReplay(
+    {
+      ...TRAITS,
+      items: history.items,
+      turns: history.log.turns,
+      provider: history.log.provider,
+      conversation: () => history.said,
+      allows: (change) => fitsItsLine(change) && (!change.cutBack || canRestate(thread)),
+    },
+    (changes) => threadEdits(thread, changes),
+  );
+  return {
+    id: String(head.header.id),
+    replays: [replay],
+    about: aboutThread(head, prompt, timestamp, file),
+    loadFaults: [...head.faults, ...faults, ...checks.faults].concat(checks.ordinalFault() ?? []),
+    damages,
+    failsOnDamage: damages.length > 0 && (checks.failsOnDamage || Number(damages[0]?.place.start) <= head.place.start),
+    keepsOffsets: true,
+    notes: history.log.endedInSilence ? [NO_ERRORS_STORED] : [],
+    unchecked: [...(lacksParent && faults.length === 0 ? [NO_PARENT] : []), ...history.unknown.notes],
+  };
+}
+
+/** For a file of which no line is left. */
+function emptyThread({ path }: StoreFile, id: string): StoredSession {
   return {
     id,
-    replays: [
-      storedReplay(
-        {
-          items,
-          turns: history.lastError && [
-            {
-              outcome: "error",
-              error: history.lastError,
-              place: history.lastError.place,
-              protocol: "responses",
-              provider: undefined,
-              inputEnd: undefined,
-              stamp: "",
-            },
-          ],
-          protocol: "responses",
-          changes: ["drop", "set-id"],
-          allows: ({ item, callId }) => callId === undefined || (item as CodexItem).source.hasRoomForCallId === true,
-          followerIds: "remove",
-          orphanRepair: "none",
-        },
-        rolloutEdits,
-      ),
-    ],
-    damages,
-    keepsOffsets: true,
-    unchecked: [...missingParent, ...history.unknown.notes],
+    replays: [storedReplay({ ...TRAITS, items: [], turns: [] }, () => [])],
+    loadFaults: [{ place: { path, line: 1 }, pointer: "", message: "the rollout holds no whole line" }],
   };
+}
+
+export function readRollout(file: StoreFile): Reading {
+  const successor = successorOf(file.path);
+  if (successor)
+    return { reason: `the thread was reverted, and goes on in ${basename(successor)}`, isSuperseded: true };
+  const head = readHead(file);
+  if (!head) {
+    const name = nameOf(file.path);
+    return name ? emptyThread(file, name.thread) : OTHER_KIND;
+  }
+  const session = readThread(head, (file.mode.isGlance ? inheritLastTurn : inheritAll)(head, file), file);
+  // The early header alone is too plain to go by.
+  const isPlain = !("model_provider" in head.header || "instructions" in head.header || nameOf(file.path));
+  return isPlain && !head.isStrict && session.replays[0]?.items.length === 0 ? OTHER_KIND : session;
 }

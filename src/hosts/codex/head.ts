@@ -1,0 +1,135 @@
+// Opens a rollout. Codex loads none whose first line is not a whole header.
+import { editValue } from "../../json/edit-value.ts";
+import { bomLength } from "../../json/parse.ts";
+import { fieldsOf, type JsonObject } from "../../json/value.ts";
+import { type JsonRecord, recordsOf } from "../../storage/jsonl.ts";
+import type { RecordEdit, RecordRef, StoreEdit } from "../../storage/record.ts";
+import type { Damage } from "../../storage/salvage.ts";
+import { type ByteSource, firstBytes } from "../../storage/source.ts";
+import type { StoreFile } from "../host.ts";
+import type { LoadFault } from "../session.ts";
+import { headerIn, isEarlyHeader } from "./header.ts";
+import { badMembers, isSample, memberEdits, rebuiltHeader } from "./header-fields.ts";
+import { nameOf } from "./home.ts";
+import { driftOf } from "./offsets.ts";
+
+export interface Head {
+  path: string;
+  /** As it will be once the faults are mended. */
+  header: JsonObject;
+  place: RecordRef;
+  faults: LoadFault[];
+  /** How many bytes their mends add before the later lines. */
+  growth: number;
+  /** Damaged lines before this offset are what is left of a lost header. */
+  wreckEnd: number;
+  /** Unset for a layout that today's Codex does not write, whose lines are not held to its loader's demands. */
+  isStrict: boolean;
+}
+
+type Mend = NonNullable<LoadFault["mend"]>;
+/** Its first edit is the one that changes the length of the file. */
+type Flaw = Omit<Mend, "edits"> & Pick<Head, "header"> & { message: string; edits: RecordEdit[] };
+
+/** A turn's settings come within the first few lines. */
+const LINES_SEARCHED = 100;
+const BOM_LENGTH = 3;
+
+function openingOf(path: string, content: ByteSource): JsonRecord[] {
+  const records: JsonRecord[] = [];
+  for (const record of recordsOf(path, content, [])) if (records.push(record) === LINES_SEARCHED) break;
+  return records;
+}
+
+function memberFlaw({ value, ref }: JsonRecord, rebuilt: JsonObject): Flaw {
+  const keys = badMembers(fieldsOf(value.payload));
+  const edits = memberEdits(keys, rebuilt);
+  if (typeof value.timestamp !== "string") edits.push({ op: "set", pointer: "/timestamp", value: rebuilt.timestamp });
+  return {
+    header: fieldsOf(fieldsOf(editValue(value, edits)).payload),
+    message: `the header has no valid ${keys.join(", ") || "timestamp"}`,
+    safety: "safe",
+    action: "mend the header from the file's name and later lines",
+    edits: [{ record: ref, edits }],
+  };
+}
+
+function lateFlaw(before: readonly JsonRecord[], { value, ref }: JsonRecord): Flaw {
+  return {
+    header: fieldsOf(value.payload),
+    message: "the header is not the first line",
+    safety: "safe",
+    action: "move the header to the top",
+    edits: [{ record: ref }, ...before.map((each) => ({ record: each.ref, moveAfter: ref }))],
+  };
+}
+
+function lostFlaw({ value, ref }: JsonRecord, wreck: Damage | undefined, header: JsonObject): Flaw {
+  const ordinal = typeof value.ordinal === "number" ? { ordinal: Math.max(value.ordinal - 1, 0) } : {};
+  const line = { timestamp: header.timestamp, ...ordinal, type: "session_meta", payload: header };
+  // A fork's numbers go on from its parent's, and only its header said which that was.
+  const isMoreLost = Number(value.ordinal) > 1;
+  return {
+    header,
+    message: isMoreLost ? "the header is lost, and with it the history before the first line" : "the header is lost",
+    safety: isMoreLost ? "unsafe" : "safe",
+    action: "rebuild the header from the file's name and later lines",
+    edits: [
+      wreck
+        ? { record: { ...ref, start: wreck.place.start }, replaceWith: line, append: [value] }
+        : { record: ref, prepend: [line] },
+    ],
+  };
+}
+
+function flawOf(path: string, content: ByteSource, wreck: Damage | undefined): Flaw | undefined {
+  const opening = openingOf(path, content);
+  const [first] = opening;
+  const rebuilt = rebuiltHeader(
+    path,
+    opening.map(({ value }) => value),
+  );
+  if (!first || !rebuilt) return undefined;
+  if (first.value.type === "session_meta") return memberFlaw(first, rebuilt);
+  // A fork that is a full copy holds its parent's header too.
+  const at = opening.findIndex(({ value }) => headerIn(value)?.id === nameOf(path)?.thread && headerIn(value));
+  const late = opening[at];
+  return late ? lateFlaw(opening.slice(0, at), late) : lostFlaw(first, wreck, rebuilt);
+}
+
+/** Undefined if no line parses, or nothing tells which thread it is. */
+export function readHead({ path, files, mode }: StoreFile): Head | undefined {
+  const content = files.content(path);
+  const damages: Damage[] = [];
+  const [first] = recordsOf(path, content, damages, mode.parse);
+  if (!first) return undefined;
+  const { value, ref: place } = first;
+  const stored = headerIn(value);
+  const isStrict = !(stored && (isEarlyHeader(value) || isSample(stored)));
+  const isWhole = stored && (!isStrict || (typeof value.timestamp === "string" && badMembers(stored).length === 0));
+  const flaw = isWhole ? undefined : flawOf(path, content, damages[0]);
+  const header = flaw?.header ?? stored;
+  if (typeof header?.id !== "string") return undefined;
+  const head: Head = { path, header, place, faults: [], growth: 0, wreckEnd: 0, isStrict };
+  const hasBom = place.start > 0 && bomLength(firstBytes(content, BOM_LENGTH)) > 0;
+  if (!flaw && !hasBom) return head;
+
+  // As a rule the offsets date from before the damage, so the mend gives the start of the file its old length.
+  const drift = mode.isGlance ? undefined : driftOf(path, content);
+  const cut = hasBom ? BOM_LENGTH : 0;
+  const addFault = (message: string, mend: Mend): number => head.faults.push({ place, pointer: "", message, mend });
+  if (hasBom) {
+    const padding: StoreEdit[] = !flaw && drift === 0 ? [{ record: place, growBy: cut }] : [];
+    const edits: StoreEdit[] = [{ op: "removeBom", path }, ...padding];
+    addFault("the file begins with a byte order mark", { safety: "safe", action: "remove the byte order mark", edits });
+    head.growth = padding.length > 0 ? 0 : -cut;
+  }
+  if (flaw) {
+    const { message, safety, action, edits } = flaw;
+    const sizing = drift === undefined || edits.length > 1 ? { mayResize: true } : { growBy: drift + cut };
+    addFault(message, { safety, action, edits: edits.map((edit) => ({ ...edit, ...sizing })) });
+    head.growth = drift ?? 0;
+    if (edits[0]?.replaceWith) head.wreckEnd = place.end;
+  }
+  return head;
+}

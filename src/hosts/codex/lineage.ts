@@ -1,0 +1,75 @@
+// A fork begins with a part of its parent's file, and so on upwards.
+import { resolve } from "node:path";
+import { StoreError } from "../../common/errors.ts";
+import type { JsonEdit } from "../../json/edit.ts";
+import type { StoreFile } from "../host.ts";
+import type { LoadFault } from "../session.ts";
+import { type Head, readHead } from "./head.ts";
+import { type Base, baseOf } from "./header.ts";
+import { findRollout, homeOf } from "./home.ts";
+import { offsetsByOrdinal } from "./offsets.ts";
+
+export interface Link {
+  /** Unset if it cannot be found. */
+  parent: Head | undefined;
+  /** The parent's lines that start before this offset are shared. */
+  end: number;
+  faults: LoadFault[];
+}
+
+const POINTER = "/payload/history_base";
+
+function linkFault(child: Head, message: string, safety: "safe" | "unsafe", action: string, edit: JsonEdit): LoadFault {
+  const mend = { safety, action, edits: [{ record: child.place, edits: [edit] }] };
+  return { place: child.place, pointer: POINTER, message, mend };
+}
+
+function sizeOf(path: string, { files }: StoreFile): number {
+  let size = 0;
+  for (const chunk of files.content(path)()) size += chunk.length;
+  return size;
+}
+
+/** Another tool has shortened the parent. The ordinal still tells where the fork belongs. */
+function linkToShortened(child: Head, parent: Head, base: Base, file: StoreFile): Link | undefined {
+  const end = base.offset - parent.growth;
+  const size = end <= file.files.open(parent.path).stats.size ? end : sizeOf(parent.path, file);
+  if (end <= size || parent.faults.length > 0) return undefined;
+  const found = offsetsByOrdinal(file.files.content(parent.path)).get(base.ordinal);
+  const edit: JsonEdit = { op: "set", pointer: `${POINTER}/end_byte_offset`, value: found ?? size };
+  const message = "it points past the end of its parent rollout";
+  const fault =
+    found === undefined
+      ? linkFault(child, message, "unsafe", "go on from what is left of the parent", edit)
+      : linkFault(child, message, "safe", "point it at the parent's line with the same ordinal", edit);
+  return { parent, end: found ?? size, faults: [fault] };
+}
+
+/** Undefined for a rollout that stands alone. */
+export function linkOf(child: Head, file: StoreFile): Link | undefined {
+  const base = baseOf(child.header);
+  if (!base) return undefined;
+  const path = findRollout(base.rollout, file.path);
+  const parent = path === undefined ? undefined : readHead({ ...file, path });
+  if (parent)
+    return linkToShortened(child, parent, base, file) ?? { parent, end: base.offset - parent.growth, faults: [] };
+  const message = "the parent rollout that it begins with is missing or empty";
+  const fault = linkFault(child, message, "unsafe", "go on without the parent's turns", {
+    op: "remove",
+    pointer: POINTER,
+  });
+  // A file that was copied out of its home may well have a parent there.
+  return { parent: undefined, end: 0, faults: homeOf(file.path) && child.isStrict ? [fault] : [] };
+}
+
+/** From a rollout's own link upwards. */
+export function* linksAbove(own: Head, file: StoreFile): Generator<Link> {
+  const seen = new Set([resolve(own.path)]);
+  for (let link = linkOf(own, file); link; link = link.parent && linkOf(link.parent, file)) {
+    if (link.parent && seen.has(link.parent.path)) throw new StoreError("its chain of parent rollouts forms a loop");
+    if (link.parent) seen.add(link.parent.path);
+    yield link;
+  }
+}
+
+export const faultsOf = ({ parent, faults }: Link): LoadFault[] => [...faults, ...(parent?.faults ?? [])];
