@@ -6,9 +6,11 @@ import type { ReplayPlan } from "./plan.ts";
 const mayBeSent = ({ exposure }: ReplayItem): boolean => exposure === "sent" || exposure === "withheld";
 
 export function stepHasEffect({ steps }: ReplayPlan): boolean {
-  return steps.some(
-    ({ rule, item }) => (rule === "strip" || rule === "shrink" || rule === "rewind") && mayBeSent(item),
-  );
+  return steps.some(({ rule, item, replace }) => {
+    // A host may give each new prompt an ID, so stripping those alone would be tried again after every refusal.
+    const isStrip = rule === "strip" && (item.kind !== "prompt" || replace !== undefined);
+    return (isStrip || rule === "shrink" || rule === "rewind") && mayBeSent(item);
+  });
 }
 
 /** What the model will no longer see once these plans are written. */
