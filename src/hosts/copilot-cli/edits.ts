@@ -1,58 +1,91 @@
 import { randomUUID } from "node:crypto";
 import type { JsonEdit } from "../../json/edit.ts";
-import { type Change, UNKNOWN_RESULT } from "../../model/change.ts";
+import { type Change, type Replacement, UNKNOWN_RESULT } from "../../model/change.ts";
+import { isOutput } from "../../model/item.ts";
 import { idEdits } from "../../protocols/responses/edits.ts";
-import type { RecordEdit } from "../../storage/record.ts";
-import type { EventLog } from "./event-log.ts";
-import type { EventItem } from "./message-items.ts";
+import type { RecordEdit, StoreEdit } from "../../storage/record.ts";
+import type { StoreFile } from "../host.ts";
+import { EventFile } from "./event-file.ts";
+import { EventIndex } from "./event-index.ts";
+import { type EventItem, storedCallId } from "./event-item.ts";
 
-const storedCallId = ({ item, callId }: Change<EventItem>): string =>
-  `${item.source.storedPrefix ?? ""}${callId ?? item.callId}`;
+type EventChange = Change<EventItem>;
 
-export function eventEdits(log: EventLog, changes: readonly Change<EventItem>[]): RecordEdit[] {
-  const edits = changes.flatMap((change): RecordEdit[] => {
-    const { item, drop, id, callId } = change;
-    const { record, holders = [item.pointer], mentions = [] } = item.source;
-    // An assistant.message is never removed for its reasoning: it also holds the text and the calls.
-    if (drop) return [{ record, edits: holders.map((pointer) => ({ op: "remove", pointer })) }];
-    if (id !== undefined) return [{ record, edits: idEdits({ item, id }) }];
-    // A result is among its call's mentions.
-    return (callId === undefined ? [] : mentions).map(({ record, pointer, isKey }) => {
-      const stored = storedCallId(change);
-      const edit: JsonEdit = isKey ? { op: "renameKey", pointer, key: stored } : { op: "set", pointer, value: stored };
-      return { record, edits: [edit] };
-    });
-  });
-  return edits.concat(
-    addedResults(
-      log,
-      changes.filter(({ addOutput }) => addOutput),
-    ),
-  );
+function replacementEdit({ type, pointer, source }: EventItem, replacement: Replacement): JsonEdit {
+  if (replacement.what === "media-type")
+    return { op: "set", pointer: `${replacement.part.pointer}/mimeType`, value: replacement.mediaType };
+  const { note } = replacement;
+  if (replacement.what === "part") {
+    // The host sends an attachment of plain text as text.
+    const value = { type: "blob", mimeType: "text/plain", data: Buffer.from(note ?? "").toString("base64") };
+    return { op: "set", pointer: replacement.part.pointer, value };
+  }
+  if (source.textPointer) return { op: "set", pointer: source.textPointer, value: note };
+  return { op: "set", pointer: `${pointer}/arguments`, value: type === "custom_tool_call" ? note : { note } };
+}
+
+function ownEdit({ item, drop, id, replace = [], moveAfter }: EventChange): RecordEdit | undefined {
+  const { record, holders = [item.pointer] } = item.source;
+  if (drop && isOutput(item)) return { record, remove: true };
+  // An assistant.message stays even if nothing is left in it: the host passes over an empty one.
+  if (drop) return { record, edits: holders.map((pointer) => ({ op: "remove", pointer })) };
+  const edits = [...idEdits({ item, id }), ...replace.map((replacement) => replacementEdit(item, replacement))];
+  if (moveAfter) return { record, edits, moveAfter: moveAfter.source.record };
+  return edits.length > 0 ? { record, edits } : undefined;
+}
+
+/** A result is among its call's mentions. */
+function renames(index: EventIndex, { item, callId }: EventChange): RecordEdit[] {
+  const stored = storedCallId(item, callId);
+  return (index.mentions.get(item) ?? []).map(({ record, pointer, isKey }) => ({
+    record,
+    edits: [isKey ? { op: "renameKey", pointer, key: stored } : { op: "set", pointer, value: stored }],
+  }));
 }
 
 /** Each goes after its message's other results, and is linked into the chain of events. */
-function addedResults({ items, envelopes }: EventLog, changes: readonly Change<EventItem>[]): RecordEdit[] {
-  const positions = new Map(changes.length > 0 ? envelopes.map(({ record }, position) => [record, position]) : []);
-  const lastIds = new Map<number, unknown>();
-  return changes.flatMap((change) => {
-    let last = change.item;
-    const belongs = (item: EventItem): boolean => (item.answers ?? item).response === change.item.response;
+function addedResults(index: EventIndex, items: readonly EventItem[], changes: EventChange[]): RecordEdit[] {
+  const lastIds = new Map<EventItem, string>();
+  return changes.flatMap(({ item: call, callId }) => {
+    let last = call;
+    const belongs = (item: EventItem): boolean => (item.answers ?? item).response === call.response;
     for (let next = items[last.index + 1]; next && belongs(next); next = items[next.index + 1]) last = next;
-    const position = positions.get(last.source.record) ?? 0;
-    const [previous, following] = envelopes.slice(position, position + 2);
+    const { record } = last.source;
+    const [previous, following] = [index.near(record, 0), index.near(record, 1)];
     const event = {
       type: "tool.execution_complete",
-      data: { toolCallId: storedCallId(change), success: false, error: { message: UNKNOWN_RESULT } },
+      data: { toolCallId: storedCallId(call, callId), success: false, error: { message: UNKNOWN_RESULT } },
       id: randomUUID(),
       timestamp: previous?.timestamp,
-      parentId: lastIds.get(position) ?? previous?.id,
+      parentId: lastIds.get(last) ?? previous?.id,
     };
-    lastIds.set(position, event.id);
+    lastIds.set(last, event.id);
     const relink: RecordEdit[] =
       following && following.parentId === previous?.id
         ? [{ record: following.record, edits: [{ op: "set", pointer: "/parentId", value: event.id }] }]
         : [];
-    return [{ record: last.source.record, append: [event] }, ...relink];
+    return [{ record, append: [event] }, ...relink];
   });
+}
+
+/** The host's own rewind cuts the file short too. Its response may begin with a message that sends nothing. */
+function cut(index: EventIndex, items: readonly EventItem[], item: EventItem): StoreEdit[] {
+  const first = items.find(({ response }) => response === item.response) ?? item;
+  const record = index.near(first.source.record, -1)?.record;
+  return record ? [{ op: "truncateAfter", path: record.path, record }] : [];
+}
+
+export function eventEdits(file: StoreFile, items: readonly EventItem[], all: readonly EventChange[]): StoreEdit[] {
+  const cutItem = all.find(({ cutBack }) => cutBack)?.item;
+  const changes = all.filter(({ item }) => !cutItem || item.index < cutItem.index);
+  const edits: StoreEdit[] = changes.flatMap((change) => ownEdit(change) ?? []);
+  const renamed = changes.filter(({ item, callId, drop }) => callId !== undefined && !drop && !isOutput(item));
+  const added = changes.filter(({ addOutput, drop }) => addOutput && !drop);
+  if (!cutItem && renamed.length + added.length === 0) return edits;
+  const index = new EventIndex(new EventFile(file).events(), items, new Set(renamed.map(({ item }) => item)));
+  return edits.concat(
+    renamed.flatMap((change) => renames(index, change)),
+    addedResults(index, items, added),
+    cutItem ? cut(index, items, cutItem) : [],
+  );
 }

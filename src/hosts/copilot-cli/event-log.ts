@@ -1,134 +1,146 @@
 // Plays a session's events, as Copilot CLI does on resume.
-
-import { fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
-import { type JsonNode, pointerOf, walk } from "../../json/walk.ts";
+import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
 import type { TextPolicy } from "../../model/content.ts";
-import type { ProtocolName } from "../../model/item.ts";
-import { createItem, type ItemFields, isCall, isLive } from "../../model/item.ts";
+import { isCall, isLive } from "../../model/item.ts";
 import { WaitingCalls } from "../../protocols/pairing.ts";
-import type { RecordRef } from "../../storage/record.ts";
+import type { JsonRecord } from "../../storage/jsonl.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
-import { ENDPOINT, type EventItem, messageItems } from "./message-items.ts";
-import { isResponsesTurn } from "./route.ts";
-
-export interface Envelope {
-  record: RecordRef;
-  id: unknown;
-  timestamp: unknown;
-  parentId: unknown;
-}
+import { type EventItem, storedCallId } from "./event-item.ts";
+import { Assets, promptItem, resultItem } from "./input-items.ts";
+import { messageItems } from "./message-items.ts";
+import { Route } from "./route.ts";
+import { Turns } from "./turns.ts";
 
 /** Event families that never hold replay items, although they name calls. */
 const BOOKKEEPING =
-  /^(session|tool|subagent|permission|hook|external_tool|assistant|system|user|skill|abort|elicitation|user_input|exit_plan_mode|model|sampling|mcp|command)(\.|$)/;
-/** What the model or a tool wrote may use the same key names. */
-const CONTENT_KEYS = new Set(["arguments", "toolArgs", "structuredContent", "toolRequests"]);
+  /^(session|tool|tool_search|subagent|permission|hook|external_tool|assistant|system|user|skill|elicitation|user_input|human_response|exit_plan_mode|model|sampling|mcp|command)\./;
+
+export const isSubagents = ({ agentId, data }: JsonObject): boolean =>
+  Boolean(agentId || fieldsOf(data).parentToolCallId);
 
 export class EventLog {
   readonly items: EventItem[] = [];
-  readonly envelopes: Envelope[] = [];
   readonly unknown = new UnknownShapes();
-  lastError: { text: string; place: RecordRef } | undefined;
+  readonly route = new Route();
+  readonly turns = new Turns();
+  /** How many items came before the last model change, and before the last abort. */
+  readonly before = { modelChange: 0, abort: 0 };
   keepsReasoning = false;
-  readonly #replaysReasoning: boolean;
+  isCompacted = false;
+  title: string | undefined;
+  project: string | undefined;
+  readonly #mode: TextPolicy;
+  readonly #assets = new Assets();
   /** By stored ID. */
   readonly #calls = new WaitingCalls<EventItem>();
+  /** The calls of the last response, until a prompt follows it. */
   #openCalls: EventItem[] = [];
-  #model: string | undefined;
+  #answered = new Set<EventItem>();
+  /** One response can be stored as several messages in a row. */
+  #isInResponse = false;
   #compactionStart: number | undefined;
+  #retired = 0;
   #response = 0;
 
-  readonly #mode: TextPolicy;
-  protocol: ProtocolName = "responses";
-
-  constructor(replaysReasoning: boolean, mode: TextPolicy) {
+  constructor(mode: TextPolicy) {
     this.#mode = mode;
-    this.#replaysReasoning = replaysReasoning;
   }
 
-  play(event: JsonObject, record: RecordRef): void {
-    this.envelopes.push({ record, id: event.id, timestamp: event.timestamp, parentId: event.parentId });
-    const data = fieldsOf(event.data);
-    const isSubagents = Boolean(event.agentId || data.parentToolCallId);
-    if (!isSubagents && event.type === "assistant.message") this.#message(data, record);
-    this.#noteMentions(event, record, isSubagents);
-    if (!isSubagents) this.#mainEvent(textOf(event.type) ?? "", data, record);
+  play(event: JsonRecord): void {
+    const type = textOf(event.value.type) ?? "";
+    const data = fieldsOf(event.value.data);
+    if (type === "session.binary_asset") this.#assets.add(data);
+    else if (isSubagents(event.value)) return;
+    else if (type === "assistant.message") this.#message(data, event);
+    else if (type === "assistant.turn_start") this.#isInResponse = false;
+    else if (type === "tool.execution_complete") this.#result(data, event);
+    else if (type === "user.message" || type === "system.notification") this.#prompt(data, event);
+    else if (type === "abort") {
+      this.before.abort = this.items.length;
+      this.#makeUpResults();
+    } else if (type.startsWith("session.")) this.#sessionEvent(type, data, event);
+    else if (!BOOKKEEPING.test(type)) this.unknown.add(data, event.ref);
   }
 
-  #mainEvent(type: string, data: JsonObject, record: RecordRef): void {
-    if (type === "user.message" || type === "system.notification") {
-      this.#add({ kind: "prompt", place: record, pointer: "/data", endpoint: ENDPOINT }, record);
-      this.#openCalls = [];
-    } else if (type === "tool.execution_complete") this.#result(data, record);
-    else if (type === "session.error") this.lastError = { text: textOf(data.message) ?? "", place: record };
-    else if (type === "session.compaction_start") this.#compactionStart = this.items.length;
+  #sessionEvent(type: string, data: JsonObject, event: JsonRecord): void {
+    this.route.select(data.newModel ?? data.selectedModel);
+    if (type === "session.usage_record") this.route.noteUsage(fieldsOf(data.usage));
+    else if (type === "session.start") this.project ??= textOf(fieldsOf(data.context).cwd);
+    else if (type === "session.model_change") this.before.modelChange = this.items.length;
+    else if (type === "session.task_complete") this.turns.expect(undefined);
+    else if (type === "session.resume") {
+      this.keepsReasoning = data.responsesReasoningKept === true;
+      this.#makeUpResults();
+    } else if (type === "session.error") {
+      this.#isInResponse = false;
+      this.route.noteError(textOf(data.message) ?? "");
+      this.turns.error(event, data, this.route.protocol, this.items.length);
+    } else if (type === "session.compaction_start") this.#compactionStart = this.items.length;
     else if (type === "session.compaction_complete") {
-      if (data.success === true && data.summaryContent) this.#retire(this.#compactionStart ?? this.items.length);
+      if (data.success && data.summaryContent) this.#retire(this.#compactionStart ?? this.items.length, true);
       this.#compactionStart = undefined;
-    } else if (type === "session.context_cleared") this.#retire(this.items.length);
-    else if (!BOOKKEEPING.test(type)) this.unknown.add(data, record);
-
-    // At these two the host makes up the results that the last message lacks.
-    if (type === "session.resume" || type === "abort") for (const call of this.#openCalls) call.needsNoOutput = true;
-    if (type === "session.resume") this.keepsReasoning = data.responsesReasoningKept === true;
-    if (type.startsWith("session.")) this.#model = textOf(data.newModel ?? data.selectedModel) ?? this.#model;
+    } else if (type === "session.context_cleared") this.#retire(this.items.length, false);
   }
 
-  #add(fields: ItemFields, record: RecordRef): void {
-    this.items.push(createItem({ ...fields, response: ++this.#response }, { record }));
+  #addInput(item: EventItem): void {
+    item.response = ++this.#response;
+    this.#isInResponse = false;
+    this.items.push(item);
   }
 
-  #message(data: JsonObject, record: RecordRef): void {
-    this.protocol = isResponsesTurn(data, this.#model) ? "responses" : "unknown";
-    // One response can be stored as several messages in a row.
-    if (!this.items.at(-1)?.isModelOutput) {
+  #prompt(data: JsonObject, event: JsonRecord): void {
+    if (fieldsOf(data.kind).type === "instruction_discovered") return;
+    const prompt = promptItem(event.value, event.ref, this.#assets, this.#mode);
+    this.#addInput(prompt);
+    this.#openCalls = [];
+    if (event.value.type === "user.message") this.turns.expect(event);
+    if (!prompt.source.isHostsOwn) this.title ||= textOf(data.content)?.slice(0, 200);
+  }
+
+  #message(data: JsonObject, event: JsonRecord): void {
+    if (event.value.ephemeral) return;
+    this.route.noteAnswer(data);
+    if (!this.#isInResponse) {
+      this.#isInResponse = true;
       this.#response += 1;
       this.#openCalls = [];
+      this.turns.answer(event, this.route.protocol, this.items.length);
     }
-    this.lastError = undefined;
-    for (const item of messageItems(data, record, this.#replaysReasoning, this.#mode)) {
-      item.protocol = this.protocol;
+    if (elementsOf(data.toolRequests).length > 0) this.turns.expect(event);
+    for (const item of messageItems(data, event.ref, this.#mode)) {
+      if (item.protocol === "unknown") item.protocol = this.route.protocol;
       item.response = this.#response;
       this.items.push(item);
       if (!isCall(item)) continue;
       this.#openCalls.push(item);
-      const stored = item.source.storedPrefix ? item.source.storedPrefix + item.callId : item.callId;
-      this.#calls.add(stored, item);
+      this.#calls.add(storedCallId(item), item);
     }
   }
 
-  /** A result with no request is dropped by the host, and one marked as the user's own is never a tool output. */
-  #result(data: JsonObject, record: RecordRef): void {
+  /** The host sends only the first result of a call, and never one that is marked as the user's own. */
+  #result(data: JsonObject, { ref }: JsonRecord): void {
     const call = data.isUserRequested === true ? undefined : this.#calls.answer(data.toolCallId);
     if (!call) return;
-    const { protocol, callId, exposure } = call;
-    const place = { place: record, pointer: "/data", callIdKey: "toolCallId", endpoint: ENDPOINT } as const;
-    this.#add(
-      { ...place, kind: "output", type: `${call.type}_output`, protocol, callId, exposure, answers: call },
-      record,
-    );
+    const output = resultItem(data, ref, call, this.#mode);
+    if (this.#answered.has(call) || call.needsNoOutput) output.exposure = "absent";
+    this.#answered.add(call);
+    this.#addInput(output);
   }
 
-  /** The schema names calls in many kinds of event, so mentions are found by key name at any depth. */
-  #noteMentions(event: JsonObject, record: RecordRef, isSubagents: boolean): void {
-    // A subagent's own calls may reuse an ID of the main history, and the user's shell commands are no calls.
-    const namesOwnCalls =
-      (isSubagents && !String(event.type).startsWith("subagent.")) || fieldsOf(event.data).isUserRequested === true;
-    const note = (node: JsonNode, stored: unknown, isKey: boolean): void => {
-      this.#calls.next(stored)?.source.mentions?.push({ record, pointer: pointerOf(node), isKey });
-    };
-    for (const node of walk(event, ({ key }) => !CONTENT_KEYS.has(key))) {
-      if (node.key === "parentToolCallId") note(node, node.value, false);
-      else if (namesOwnCalls) continue;
-      else if (node.key === "toolCallId" || node.parent?.key === "toolCallIds") note(node, node.value, false);
-      else if (node.parent?.key === "functionCallNamespaces") note(node, node.key, true);
-    }
+  #makeUpResults(): void {
+    for (const call of this.#openCalls) call.needsNoOutput = true;
+    this.#isInResponse = false;
   }
 
-  #retire(count: number): void {
-    for (const [index, item] of this.items.entries()) {
-      const isRetired = index < count || item.answers?.exposure === "dormant";
-      if (isRetired) item.exposure = isLive(item.exposure) ? "dormant" : "absent";
+  /** A response whose results came after the start of a compaction stays, with them. */
+  #retire(count: number, leavesSummary: boolean): void {
+    const spanning = this.items.slice(count).find(({ answers }) => answers?.exposure === "sent")?.answers?.response;
+    for (const item of this.items.slice(this.#retired, count)) {
+      if (spanning !== undefined && item.response >= spanning) break;
+      item.exposure = isLive(item.exposure) ? "dormant" : "absent";
+      this.#retired += 1;
     }
+    this.isCompacted = leavesSummary;
+    this.turns.forgetInputs();
   }
 }

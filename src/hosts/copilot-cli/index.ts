@@ -1,79 +1,33 @@
 import { basename, dirname, join } from "node:path";
 import type { JsonObject } from "../../json/value.ts";
-import { fieldsOf, textOf } from "../../json/value.ts";
-import { numbered } from "../../model/item.ts";
-import { recordsOf } from "../../storage/jsonl.ts";
-import type { Damage } from "../../storage/salvage.ts";
-import type { Host, LinesFile } from "../host.ts";
-import { inHome, pathFromEnv } from "../locations.ts";
-import type { StoredSession } from "../session.ts";
-import { storedReplay } from "../session.ts";
-import { eventEdits } from "./edits.ts";
-import { EventLog } from "./event-log.ts";
+import type { Host } from "../host.ts";
+import { EVENT_FIELDS } from "./event-fields.ts";
+import { defaultHome, EVENTS, idByFolder, resumeCommand, STORE, WORKSPACE } from "./folder.ts";
 import { sessionUser } from "./live.ts";
+import { idInHeader, readSession } from "./read-session.ts";
 
-const STORE = "session-state";
-const EVENTS = "events.jsonl";
-
-const sessionIdOf = (first: JsonObject): string | undefined =>
-  first.type === "session.start" ? textOf(fieldsOf(first.data).sessionId) : undefined;
-
-function readEvents(file: LinesFile, replaysReasoning: boolean): StoredSession {
-  const { path, files, first, mode } = file;
-  const id = sessionIdOf(first) ?? "";
-  const log = new EventLog(replaysReasoning, mode);
-  const damages: Damage[] = [];
-  for (const { value, ref } of recordsOf(path, files.content(path), damages)) log.play(value, ref);
-  // Only the last resume tells, and it rarely says so.
-  if (log.keepsReasoning && !replaysReasoning) return readEvents(file, true);
-
-  const traits = {
-    followerIds: "rewrite",
-    orphanRepair: "none",
-    changes: ["drop", "set-id", "add-output"],
-    leadingItems: 0,
-  } as const;
-  return {
-    id,
-    replays: [
-      storedReplay(
-        {
-          ...traits,
-          protocol: log.protocol,
-          turns: log.lastError && [
-            {
-              outcome: "error",
-              error: log.lastError,
-              place: log.lastError.place,
-              protocol: "responses",
-              provider: undefined,
-              inputEnd: undefined,
-              stamp: "",
-            },
-          ],
-          items: numbered(log.items),
-        },
-        (changes) => eventEdits(log, changes),
-      ),
-    ],
-    damages,
-    failsOnDamage: true,
-    unchecked: log.unknown.notes,
-  };
-}
+const idOf = (first: JsonObject, path: string): string | undefined => idInHeader(first) ?? idByFolder(path);
 
 export const copilotCli: Host = {
   name: "copilot-cli",
   lines: {
-    opensWith: (first) => sessionIdOf(first) !== undefined,
-    idOf: sessionIdOf,
-    read: (file) => readEvents(file, false),
+    opensWith: (first) => idInHeader(first) !== undefined,
+    // The host prints the same events, without a header, as its JSON output. Only their folder makes them a session.
+    holds: (records, path) => idByFolder(path) !== undefined && records.some(({ type }) => EVENT_FIELDS.has(type)),
+    idOf,
+    isLog: true,
+    read: (file) => readSession(file, idOf(file.first, file.path) ?? ""),
   },
-  defaultStores: () => [join(pathFromEnv("COPILOT_HOME") ?? inHome(".copilot"), STORE)],
+  remnant: {
+    liesAt: (path) => idByFolder(path) !== undefined && basename(dirname(dirname(path))) === STORE,
+    read: (file) => readSession(file, idByFolder(file.path) ?? ""),
+  },
+  defaultStores: () => [join(defaultHome(), STORE)],
   sessionEntries(folder, names) {
     if (names.has(STORE)) return [STORE];
-    const isSessionFolder = basename(dirname(folder)) === STORE || (names.has(EVENTS) && names.has("workspace.yaml"));
+    const isSessionFolder = basename(dirname(folder)) === STORE || (names.has(EVENTS) && names.has(WORKSPACE));
     return isSessionFolder ? [EVENTS] : undefined;
   },
   inUse: sessionUser,
+  resume: ({ path, id, project }) => resumeCommand(path, id, project),
 };

@@ -1,54 +1,46 @@
 // The items that Copilot CLI builds from one assistant.message event.
-
-import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../json/value.ts";
-import type { TextPolicy } from "../../model/content.ts";
-import { digestOf, setToolName } from "../../model/content.ts";
-import { createItem, type ItemFields } from "../../model/item.ts";
+import { elementsOf, fieldsOf, isObject, type JsonObject, parseJson, textOf } from "../../json/value.ts";
+import { addText, digestOf, setArguments, setToolName, type TextPolicy } from "../../model/content.ts";
+import { addFacts, createItem, type ItemFields } from "../../model/item.ts";
 import { judgeCiphertext } from "../../protocols/responses/ciphertext.ts";
 import { wireFields, withOptionalId } from "../../protocols/responses/read-item.ts";
 import type { RecordRef } from "../../storage/record.ts";
-import type { Sourced } from "../session.ts";
+import { ENDPOINT, type EventItem, type EventSource } from "./event-item.ts";
 import { RESPONSES_PROVIDER } from "./route.ts";
 
-export interface EventSource {
-  record: RecordRef;
-  /** `custom_` before a custom call's ID is the host's own, and is not sent. */
-  storedPrefix?: string;
-  /** Every place that names a call: its request, its events, and those of a subagent that it started. */
-  mentions?: { record: RecordRef; pointer: string; isKey: boolean }[];
-  /** For reasoning: all that goes when it is dropped. */
-  holders?: string[];
+const CUSTOM_PREFIX = "custom_";
+const REASONING_KEYS = ["reasoningBlocks", "reasoningOpaque", "encryptedContent"];
+
+function blockFields(block: JsonObject, record: RecordRef, pointer: string, mode: TextPolicy): ItemFields[] {
+  if (block.type === "reasoning")
+    return [{ ...withOptionalId(wireFields(block, record, pointer, ENDPOINT, mode)), exposure: "withheld" }];
+  if (block.type !== "thinking" && block.type !== "redacted_thinking") return [];
+  const seal = textOf(block.signature ?? block.data);
+  const ciphertext = !seal ? "missing" : judgeCiphertext(seal) === "redacted" ? "redacted" : "intact";
+  const exposure = seal ? "sent" : "withheld";
+  return [
+    { kind: "reasoning", protocol: "messages", place: record, pointer, endpoint: ENDPOINT, ciphertext, exposure },
+  ];
 }
 
-export type EventItem = Sourced<EventSource>;
-
-export const ENDPOINT = "copilot";
-const CUSTOM_PREFIX = "custom_";
-
-function reasoningItems(data: JsonObject, record: RecordRef, isReplayed: boolean, mode: TextPolicy): EventItem[] {
-  const holders = ["reasoningBlocks", "reasoningOpaque", "encryptedContent"]
-    .filter((key) => key in data)
-    .map((key) => `/data/${key}`);
-  const source = { record, holders };
-  const blocks = elementsOf(fieldsOf(data.reasoningBlocks).blocks).flatMap((block, index) => {
-    if (fieldsOf(block).type !== "reasoning") return [];
-    const fields = wireFields(fieldsOf(block), record, `/data/reasoningBlocks/blocks/${index}`, ENDPOINT, mode);
-    return [createItem({ ...withOptionalId(fields), exposure: isReplayed ? "sent" : "withheld" }, source)];
-  });
-  if (blocks.length > 0 || !data.encryptedContent) return blocks;
-  const fields: ItemFields = {
-    kind: "reasoning",
-    place: record,
-    pointer: "/data",
-    endpoint: ENDPOINT,
-    isModelOutput: true,
-    exposure: "withheld",
-    id: data.reasoningOpaque,
-    idKey: "reasoningOpaque",
-    facts: { isIdOptional: true },
-    ciphertext: judgeCiphertext(data.encryptedContent),
-  };
-  return [createItem(fields, source)];
+/** Signed thinking is sent again. Any other reasoning is left out on resume. */
+function reasoningItems(data: JsonObject, record: RecordRef, mode: TextPolicy): EventItem[] {
+  const holders = REASONING_KEYS.filter((key) => data[key] !== undefined).map((key) => `/data/${key}`);
+  if (holders.length === 0) return [];
+  const stored = fieldsOf(data.reasoningBlocks);
+  const key = stored.orderedBlocks ? "orderedBlocks" : "blocks";
+  const all = elementsOf(stored[key]).flatMap((block, index) =>
+    blockFields(fieldsOf(block), record, `/data/reasoningBlocks/${key}/${index}`, mode),
+  );
+  if (all.length === 0 && (data.encryptedContent || data.reasoningOpaque)) {
+    const fields: ItemFields = { kind: "reasoning", place: record, pointer: "/data", endpoint: ENDPOINT };
+    // Without ciphertext beside it, reasoningOpaque is a signature and no ID.
+    const sealed: Partial<ItemFields> = data.encryptedContent
+      ? { protocol: "responses", id: data.reasoningOpaque, ciphertext: judgeCiphertext(data.encryptedContent) }
+      : {};
+    all.push(withOptionalId({ ...fields, ...sealed, idKey: "reasoningOpaque", exposure: "withheld" }));
+  }
+  return all.map((fields) => createItem(fields, { record, holders }));
 }
 
 function serverToolItems(data: JsonObject, record: RecordRef, mode: TextPolicy): EventItem[] {
@@ -57,27 +49,24 @@ function serverToolItems(data: JsonObject, record: RecordRef, mode: TextPolicy):
     if (!isObject(value)) return [];
     const fields = wireFields(value, record, `/data/serverTools/items/${index}`, ENDPOINT, mode);
     // Their results are stored with them, so they take no part in pairing.
-    const idEdit = fields.type === "reasoning" ? "none" : fields.type === "web_search_call" ? "either" : "remove";
-    return [
-      createItem(
-        {
-          ...fields,
-          kind: fields.kind === "reasoning" ? "reasoning" : "other",
-          isModelOutput: true,
-          callId: undefined,
-          idEdit,
-        },
-        { record },
-      ),
-    ];
+    const kind = fields.kind === "reasoning" ? "reasoning" : "other";
+    const idEdit = kind === "reasoning" ? "none" : fields.type === "web_search_call" ? "either" : "remove";
+    return [createItem({ ...fields, kind, isModelOutput: true, callId: undefined, idEdit }, { record })];
   });
 }
 
+function oddityOf(stored: unknown): EventSource["oddArguments"] {
+  const value = typeof stored === "string" ? parseJson(stored) : stored;
+  if (value === undefined) return stored === undefined ? "missing" : "not-json";
+  return isObject(value) ? undefined : "not-object";
+}
+
 function callItem(request: JsonObject, record: RecordRef, pointer: string, mode: TextPolicy): EventItem {
-  const stored = request.toolCallId;
-  const isCustom = request.type === "custom";
-  const storedPrefix = isCustom && typeof stored === "string" && stored.startsWith(CUSTOM_PREFIX) ? CUSTOM_PREFIX : "";
-  const callId = typeof stored === "string" ? stored.slice(storedPrefix.length) : stored;
+  const stored = textOf(request.toolCallId) ?? "";
+  const hasPrefix = stored.startsWith(CUSTOM_PREFIX);
+  const isCustom = request.type === "custom" || (hasPrefix && request.type === undefined);
+  const storedPrefix = isCustom && hasPrefix ? CUSTOM_PREFIX : "";
+  const callId = stored.slice(storedPrefix.length);
   const idPrefixOnCallId = isCustom ? "ctc_" : "fc_";
   const fields: ItemFields = {
     kind: "call",
@@ -85,41 +74,37 @@ function callItem(request: JsonObject, record: RecordRef, pointer: string, mode:
     place: record,
     pointer,
     endpoint: ENDPOINT,
-    isModelOutput: true,
-    id: typeof callId === "string" ? idPrefixOnCallId + callId : undefined,
+    id: idPrefixOnCallId + callId,
     idKey: "toolCallId",
     callId,
     callIdKey: "toolCallId",
-    facts: { idPrefixOnCallId, digest: digestOf(request) },
+    facts: { idPrefixOnCallId },
   };
   setToolName(fields, request.name, mode);
-  return createItem(fields, {
-    record,
-    storedPrefix,
-    mentions: [{ record, pointer: `${pointer}/toolCallId`, isKey: false }],
+  if (isObject(request.arguments)) setArguments(fields, request.arguments, mode, record.end - record.start);
+  else addText(fields, request.arguments, mode);
+  return createItem(fields, { record, storedPrefix, oddArguments: isCustom ? undefined : oddityOf(request.arguments) });
+}
+
+function callItems(requests: unknown[], record: RecordRef, mode: TextPolicy): EventItem[] {
+  // Hashing is slow, and only a request that may be stored twice needs it.
+  const hasRepeats = new Set(requests.map((request) => fieldsOf(request).toolCallId)).size < requests.length;
+  return requests.flatMap((request, index) => {
+    if (!isObject(request)) return [];
+    const call = callItem(request, record, `/data/toolRequests/${index}`, mode);
+    if (hasRepeats) addFacts(call, { digest: digestOf(request) });
+    return [call];
   });
 }
 
-export function messageItems(
-  data: JsonObject,
-  record: RecordRef,
-  replaysReasoning: boolean,
-  mode: TextPolicy,
-): EventItem[] {
+export function messageItems(data: JsonObject, record: RecordRef, mode: TextPolicy): EventItem[] {
   // A message's ID is made by the host on each resume.
-  const text: ItemFields = {
-    kind: "text",
-    place: record,
-    pointer: "/data",
-    endpoint: ENDPOINT,
-    isModelOutput: true,
-  };
+  const text: ItemFields = { kind: "text", place: record, pointer: "/data", endpoint: ENDPOINT };
+  addText(text, data.content, mode);
   return [
-    ...reasoningItems(data, record, replaysReasoning, mode),
+    ...reasoningItems(data, record, mode),
     ...serverToolItems(data, record, mode),
     ...(data.content ? [createItem(text, { record })] : []),
-    ...elementsOf(data.toolRequests).map((request, index) =>
-      callItem(fieldsOf(request), record, `/data/toolRequests/${index}`, mode),
-    ),
+    ...callItems(elementsOf(data.toolRequests), record, mode),
   ];
 }

@@ -1,0 +1,140 @@
+// Checks one event as Copilot CLI's loader does, and changes the parsed event to what it will be once mended.
+import { randomUUID } from "node:crypto";
+import type { JsonEdit } from "../../json/edit.ts";
+import { isObject, type JsonObject } from "../../json/value.ts";
+import { jsonText } from "../../model/content.ts";
+import { EVENT_FIELDS, type Field, type Kind } from "./event-fields.ts";
+
+export interface Flaw {
+  pointer: string;
+  message: string;
+  /** Unset if the whole event must go. */
+  edit?: JsonEdit;
+  losesContent?: boolean;
+  /** Newer versions load it as it is. */
+  isOldOnly?: boolean;
+}
+
+const KINDS: Record<Kind, { name: string; holds(value: unknown): boolean; empty?: unknown }> = {
+  text: { name: "a string", holds: (value) => typeof value === "string", empty: "" },
+  int: { name: "a whole number", holds: Number.isInteger, empty: 0 },
+  num: { name: "a number", holds: (value) => typeof value === "number", empty: 0 },
+  bool: { name: "true or false", holds: (value) => typeof value === "boolean", empty: false },
+  list: { name: "a list", holds: Array.isArray, empty: [] },
+  obj: { name: "an object", holds: isObject },
+};
+
+/** For required fields that cannot be empty. Where there is no stand-in, the event must go. */
+const STAND_INS: JsonObject = {
+  version: 1,
+  role: "system",
+  reason: "user_initiated",
+  shutdownType: "routine",
+  previousMode: "interactive",
+  newMode: "interactive",
+  operation: "update",
+  sourceType: "local",
+  type: "image",
+  kind: { type: "shell_completed", shellId: "" },
+  codeChanges: { linesAdded: 0, linesRemoved: 0, filesModified: [] },
+  modelMetrics: {},
+  newModel: undefined,
+};
+const TIMES = new Set(["startTime", "resumeTime", "handoffTime"]);
+/** Optional fields that hold some of the conversation. */
+const CONTENT = new Set(["transformedContent", "attachments", "toolRequests", "result", "error", "summaryContent"]);
+
+export const isUuid = (id: unknown): id is string =>
+  typeof id === "string" && /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(id);
+export const isTime = (time: unknown): time is string =>
+  typeof time === "string" && /^\d{4}-\d\d-\d\dT\d\d:/.test(time);
+
+const complaint = (name: string, value: unknown, wanted: string): string =>
+  `${name} is ${value === undefined ? "missing" : value === null ? "null" : `not ${wanted}`}`;
+
+/** The same value in the type that is wanted, if it has one. */
+function converted(value: unknown, { name, kind, inner }: Field): unknown {
+  if (value === undefined || value === null || TIMES.has(name) || name in STAND_INS) return undefined;
+  if (kind === "text") return jsonText(value);
+  if (kind === "bool") return value === "true" ? true : undefined;
+  if (kind === "obj") return typeof value === "string" && inner[0] ? { [inner[0].name]: value } : undefined;
+  return kind !== "list" && Number.isSafeInteger(Math.round(Number(value))) ? Math.round(Number(value)) : undefined;
+}
+
+function standIn({ name, kind }: Field, holder: JsonObject, event: JsonObject): unknown {
+  if (TIMES.has(name)) return event.timestamp;
+  if (name === "messageId") return event.id;
+  if (name === "success") return isObject(holder.result) || Boolean(holder.summaryContent);
+  return name in STAND_INS ? STAND_INS[name] : KINDS[kind].empty;
+}
+
+function put(holder: JsonObject, name: string, pointer: string, value: unknown): JsonEdit {
+  holder[name] = value;
+  return value === undefined ? { op: "remove", pointer } : { op: "set", pointer, value };
+}
+
+function mendField(holder: JsonObject, field: Field, pointer: string, event: JsonObject): Flaw {
+  const { name, kind, isRequired } = field;
+  const stored = holder[name];
+  const message = complaint(name, stored, KINDS[kind].name);
+  const kept = isRequired || CONTENT.has(name) ? converted(stored, field) : undefined;
+  const value = kept ?? (isRequired ? standIn(field, holder, event) : undefined);
+  if (isRequired && value === undefined) return { pointer, message, losesContent: true };
+  const losesContent = kept === undefined && stored !== null && stored !== undefined && CONTENT.has(name);
+  const isOldOnly = stored === null && !isRequired;
+  return { pointer, message, edit: put(holder, name, pointer, value), losesContent, isOldOnly };
+}
+
+function mendFields(holder: JsonObject, fields: Field[], at: string, event: JsonObject, flaws: Flaw[]): void {
+  for (const field of fields) {
+    const { name, kind, inner } = field;
+    const value = holder[name];
+    if (value === undefined ? !field.isRequired : value === null && field.isNullable) continue;
+    if (!KINDS[kind].holds(value) || (name === "startTime" && !isTime(value)))
+      flaws.push(mendField(holder, field, `${at}/${name}`, event));
+    else if (inner.length === 0) continue;
+    else if (isObject(value)) mendFields(value, inner, `${at}/${name}`, event, flaws);
+    else mendElements(value as unknown[], field, `${at}/${name}`, event, flaws);
+  }
+}
+
+/** An element that must go stays in the parsed list, so that the others keep their pointers. */
+function mendElements(list: unknown[], { name, inner }: Field, at: string, event: JsonObject, flaws: Flaw[]): void {
+  for (const [index, element] of list.entries()) {
+    const pointer = `${at}/${index}`;
+    if (isObject(element)) mendFields(element, inner, pointer, event, flaws);
+    else {
+      const message = complaint(`an element of ${name}`, element, "an object");
+      flaws.push({ pointer, message, edit: { op: "remove", pointer }, losesContent: element !== null });
+    }
+  }
+}
+
+function mendEnvelope(event: JsonObject, previous: JsonObject | undefined, flaws: Flaw[]): void {
+  function mend(name: string, wanted: string, value: unknown): void {
+    const [pointer, message] = [`/${name}`, complaint(name, event[name], wanted)];
+    flaws.push({ pointer, message, edit: put(event, name, pointer, value) });
+  }
+  const { id, timestamp, parentId, ephemeral = false, agentId = "" } = event;
+  if (!isUuid(id)) mend("id", "a UUID", randomUUID());
+  if (!isTime(timestamp)) mend("timestamp", "a time", previous?.timestamp ?? new Date().toISOString());
+  if (parentId !== null && !isUuid(parentId)) mend("parentId", "a UUID", previous?.id ?? null);
+  if (typeof ephemeral !== "boolean") mend("ephemeral", KINDS.bool.name, undefined);
+  if (typeof agentId !== "string") mend("agentId", KINDS.text.name, agentId === null ? undefined : jsonText(agentId));
+}
+
+/** `previous` is the last event of a known type, already mended. */
+export function mendEvent(event: JsonObject, previous: JsonObject | undefined): Flaw[] {
+  if (event.type === "session.import_legacy")
+    return [{ pointer: "/type", message: "an imported history is no longer supported", losesContent: true }];
+  const fields = EVENT_FIELDS.get(event.type);
+  const { data } = event;
+  if (!fields) return [];
+  if (!isObject(data))
+    return [{ pointer: "/data", message: complaint("data", data, "an object"), losesContent: Boolean(data) }];
+  const flaws: Flaw[] = [];
+  mendEnvelope(event, previous, flaws);
+  mendFields(data, fields, "/data", event, flaws);
+  const fatal = flaws.find(({ edit }) => !edit);
+  return fatal ? [fatal] : flaws;
+}
