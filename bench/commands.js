@@ -35,7 +35,7 @@ export function list({ home, totals }) {
 /** No session of the benchmark's is stuck, so this looks at them all and then has nothing to do. */
 export function revive({ home }) {
   const run = timed([CLI, "revive"], home);
-  assert.match(run.stdout + run.stderr, /no (stuck )?session/i);
+  assert.match(run.stdout + run.stderr, /No session is stuck/);
   return run;
 }
 

@@ -2,7 +2,7 @@
 import type { StoreFile } from "../hosts/host.ts";
 import { wasTaken } from "../model/turn.ts";
 import { SessionFiles } from "../storage/files.ts";
-import { fileSource, readAll } from "../storage/source.ts";
+import { readRange } from "../storage/source.ts";
 import { type HostedSession, readClaimed } from "./read-file.ts";
 import type { Claim, NoSession } from "./sniff.ts";
 
@@ -18,9 +18,7 @@ export function readEnds(claim: Claim, file: StoreFile): HostedSession | NoSessi
   const size = Number(stats.size);
   const canSkip = kind === "plain" && claim.form === "lines" && claim.host.lines?.isLog;
   for (let [headSize, tailSize] = [FIRST_BYTES, FIRST_BYTES]; canSkip && headSize + tailSize < size / 2; ) {
-    const [start, end] = [fileSource(path, headSize), fileSource(path, size, size - tailSize)].map((source) =>
-      readAll(source, "the file"),
-    ) as [Buffer, Buffer];
+    const [start, end] = [readRange(path, 0, headSize), readRange(path, size - tailSize, size)];
     const head = start.subarray(0, start.lastIndexOf(LF) + 1);
     const tail = end.subarray(end.indexOf(LF) + 1 || end.length);
     const ends = new SessionFiles(new Map([[path, () => [head, tail]]]));

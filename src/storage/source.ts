@@ -5,7 +5,9 @@ import { MIB, refuseOversized } from "../common/limits.ts";
 /** Bytes that can be read more than once. A chunk is valid only until the next one is asked for. */
 export type ByteSource = () => Iterable<Buffer>;
 
-const SMALL_FILE = MIB / 4;
+const CHUNK = MIB / 4;
+/** Many readers want only a file's first lines. */
+const FIRST_CHUNK = 16 * 1024;
 
 /** Changes whenever the file is written, replaced, or has its mode or links changed. */
 export function fingerprintOf(stats: fs.BigIntStats): string {
@@ -25,25 +27,40 @@ export function statFile(path: string): fs.BigIntStats {
   return stats;
 }
 
+function fill(buffer: Buffer, file: number, position: number): Buffer {
+  for (let filled = 0; filled < buffer.length; ) {
+    const length = fs.readSync(file, buffer, filled, buffer.length - filled, position + filled);
+    if (length === 0) throw new StoreError("the file shrank while it was being read");
+    filled += length;
+  }
+  return buffer;
+}
+
+export function readRange(path: string, start: number, end: number): Buffer {
+  const file = fs.openSync(path, "r");
+  try {
+    return fill(Buffer.allocUnsafe(end - start), file, start);
+  } finally {
+    fs.closeSync(file);
+  }
+}
+
+function* chunksOf(path: string, start: number, end: number): Generator<Buffer> {
+  const file = fs.openSync(path, "r");
+  try {
+    yield fill(Buffer.allocUnsafe(FIRST_CHUNK), file, start);
+    const buffer = Buffer.allocUnsafe(CHUNK);
+    for (let at = start + FIRST_CHUNK; at < end; at += CHUNK) yield fill(buffer.subarray(0, end - at), file, at);
+  } finally {
+    fs.closeSync(file);
+  }
+}
+
 /** A range of a file. The end is fixed, so that every pass sees the same bytes while a host appends. */
 export function fileSource(path: string, end: number, start = 0): ByteSource {
-  function* chunks(): Generator<Buffer> {
-    const file = fs.openSync(path, "r");
-    try {
-      const buffer = Buffer.allocUnsafe(Math.min(end - start, SMALL_FILE));
-      for (let at = start; at < end; ) {
-        const length = fs.readSync(file, buffer, 0, Math.min(buffer.length, end - at), at);
-        if (length === 0) throw new StoreError("the file shrank while it was being read");
-        at += length;
-        yield buffer.subarray(0, length);
-      }
-    } finally {
-      fs.closeSync(file);
-    }
-  }
-  if (end - start > SMALL_FILE) return chunks;
+  if (end - start > CHUNK) return () => chunksOf(path, start, end);
   let whole: Buffer[] | undefined;
-  return () => (whole ??= [readAll(chunks, "the file")]);
+  return () => (whole ??= [readRange(path, start, end)]);
 }
 
 export function wholeFile(path: string): ByteSource {
@@ -62,6 +79,12 @@ export function readAll(source: ByteSource, what: string): Buffer {
 }
 
 export function firstBytes(source: ByteSource, count: number): Buffer {
-  for (const chunk of source()) return Buffer.from(chunk.subarray(0, count));
-  return Buffer.alloc(0);
+  const chunks: Buffer[] = [];
+  let missing = count;
+  for (const chunk of source()) {
+    chunks.push(Buffer.from(chunk.subarray(0, missing)));
+    missing -= chunk.length;
+    if (missing <= 0) break;
+  }
+  return Buffer.concat(chunks);
 }
