@@ -26,7 +26,7 @@ kernel.validate();
 writeFileSync(join(root, "dist/json/strings.wasm"), kernel.toBinary({}).buffer);
 
 // Packages that every start needs go into the bundles; the rest load on demand.
-const BUNDLED = ["commander", "env-paths", "@noble/hashes"];
+const BUNDLED = ["commander", "env-paths", "lilconfig", "@noble/hashes"];
 const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const { buildSync } = await import("esbuild");
 

@@ -2,59 +2,104 @@ import fs from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import { expect, test } from "vitest";
 import { rulesPage } from "../scripts/rules-page.js";
+import { HOSTS } from "../src/hosts/index.ts";
 import { ALL_RULES } from "../src/rules/index.ts";
 import { filesIn, ROOT, readJson } from "./support/workspace.js";
 
 const SRC = join(ROOT, "src");
-const layerOf = (path) => relative(SRC, path).split(sep)[0];
+const nameOf = (path) => relative(SRC, path).replaceAll(sep, "/");
+const layerOf = (name) => name.split("/")[0];
+
+/** Imports of types, dynamic imports and requires all count. */
 const sources = filesIn(SRC)
   .filter((path) => /\.c?ts$/.test(path))
   .map((path) => {
     const text = fs.readFileSync(path, "utf8");
-    const imports = [...text.matchAll(/(?:from |import\(|require\(|\)\()"([^"]+)"/g)].map(([, name]) =>
-      name.startsWith(".") ? layerOf(join(dirname(path), name)) : name,
+    const named = [...text.matchAll(/(?:\bfrom |import |import\(|require\(|url\)\()"([^"\s]+)"/g)].map(
+      ([, name]) => name,
     );
-    return { path: relative(SRC, path), layer: layerOf(path), text, imports };
+    return {
+      name: nameOf(path),
+      layer: layerOf(nameOf(path)),
+      text,
+      files: named.filter((name) => name.startsWith(".")).map((name) => nameOf(join(dirname(path), name))),
+      packages: named.filter((name) => !name.startsWith(".")),
+    };
   });
 
-/** What each layer may import besides itself. */
-const ALLOWED = {
-  replay: ["node:crypto"],
-  rules: ["replay"],
-  storage: ["node", "env-paths", "fzstd", "@bokuweb/zstd-wasm", "libsql"],
-  hosts: ["node", "replay", "storage"],
-  engine: ["node", "replay", "rules", "storage", "hosts", "fast-glob", "picomatch"],
-  report: ["node:path", "replay", "rules", "engine"],
-  cli: ["node", "replay", "rules", "storage", "engine", "report", "commander", "chalk", "ora"],
-  "index.ts": ["replay", "rules", "engine"],
+const PURE = ["common", "json", "model", "protocols", "rules", "plan"];
+
+/** What each layer may import besides itself. docs/architecture.md has the same table. */
+const LAYERS = {
+  common: [],
+  json: ["common"],
+  model: [],
+  protocols: ["common", "json", "model"],
+  rules: ["model", "protocols"],
+  plan: ["common", "json", "model", "protocols", "rules"],
+  sanitize: PURE,
+  storage: ["common", "json"],
+  hosts: ["common", "json", "model", "protocols", "storage"],
+  scan: [...PURE, "storage", "hosts"],
+  write: [...PURE, "storage", "hosts", "scan"],
+  report: ["common", "model", "protocols", "rules", "scan", "write"],
+  cli: [...PURE, "storage", "scan", "write", "report"],
+  "index.ts": ["common", "model", "plan", "sanitize", "scan", "write"],
 };
 
 test("imports flow one way", () => {
-  const isAllowed = (layer, name) =>
-    name === layer || ALLOWED[layer].includes(name) || (name.startsWith("node:") && ALLOWED[layer].includes("node"));
-  expect(new Set(sources.map(({ layer }) => layer))).toEqual(new Set(Object.keys(ALLOWED)));
-  expect(
-    sources.flatMap(({ path, layer, imports }) =>
-      imports.filter((name) => !isAllowed(layer, name)).map((name) => `${path} imports ${name}`),
-    ),
-  ).toEqual([]);
+  expect(new Set(sources.map(({ layer }) => layer))).toEqual(new Set(Object.keys(LAYERS)));
+  const strays = sources.flatMap(({ name, layer, files }) =>
+    files.filter((file) => ![layer, ...LAYERS[layer]].includes(layerOf(file))).map((file) => `${name} imports ${file}`),
+  );
+  expect(strays).toEqual([]);
 });
 
-test("nothing can reach the network or start a process", () => {
-  const reaches = ({ text, imports }) =>
-    /\bfetch\(/.test(text) || imports.some((name) => /^node:(https?2?|net|tls|dns|dgram|child_process)/.test(name));
-  expect(sources.filter(reaches).map(({ path }) => path)).toEqual([]);
+function circleIn(importsOf) {
+  const cleared = new Set();
+  function visit(name, trail) {
+    if (trail.includes(name)) return [...trail.slice(trail.indexOf(name)), name];
+    if (cleared.has(name)) return undefined;
+    for (const next of importsOf.get(name) ?? []) {
+      const circle = visit(next, [...trail, name]);
+      if (circle) return circle;
+    }
+    cleared.add(name);
+    return undefined;
+  }
+  return [...importsOf.keys()].map((name) => visit(name, [])).find(Boolean);
+}
+
+test("no files import each other in a circle, not even for types", () => {
+  expect(circleIn(new Map(Object.entries({ a: ["b"], b: ["c"], c: ["b"] })))).toEqual(["b", "c", "b"]);
+  expect(circleIn(new Map(sources.map(({ name, files }) => [name, files])))).toBeUndefined();
+});
+
+const namesWhere = (holds) => sources.filter(holds).map(({ name }) => name);
+
+test("the model, protocols, rules and planner use nothing of Node, and only the CLI loads its packages", () => {
+  const isPure = ({ layer }) => ["model", "protocols", "rules", "plan", "sanitize"].includes(layer);
+  const usesNode = ({ packages, text }) =>
+    packages.some((name) => !name.startsWith("@noble/hashes")) || /\bBuffer\b|\bprocess\.\w/.test(text);
+  expect(namesWhere((source) => isPure(source) && usesNode(source))).toEqual([]);
+  const loadsCliPackage = ({ packages }) =>
+    packages.some((name) => /^(commander|chalk|ora|@clack|lilconfig)/.test(name));
+  expect(namesWhere((source) => source.layer !== "cli" && loadsCliPackage(source))).toEqual([]);
+});
+
+test("nothing can reach the network, and one file alone can start a process", () => {
+  const importing = (pattern) => namesWhere(({ packages }) => packages.some((name) => pattern.test(name)));
+  expect(importing(/^node:(https?2?|net|tls|dns|dgram)/)).toEqual([]);
+  expect(importing(/^node:child_process/)).toEqual(["storage/live/run-program.ts"]);
+  // The sanitizer calls only the fetch that its caller gives it.
+  expect(namesWhere(({ text, layer }) => layer !== "sanitize" && /\bfetch\(/.test(text))).toEqual([]);
 });
 
 test("only the hosts name a host, and no host names a rule", () => {
-  const naming = (layers, pattern) =>
-    sources.filter(({ layer, text }) => layers.includes(layer) && pattern.test(text)).map(({ path }) => path);
-  expect(
-    naming(
-      ["replay", "rules", "storage", "engine"],
-      /\bpi\b|openclaw|codex(?!\|)|opencode|copilot[ -]cli|agents[ -]sdk/i,
-    ),
-  ).toEqual([]);
+  const naming = (layers, pattern) => namesWhere(({ layer, text }) => layers.includes(layer) && pattern.test(text));
+  const hostName = /\bpi\b|openclaw|codex(?!\|)|opencode|copilot[ -]cli|agents[ -]sdk|vs ?code/i;
+  expect(HOSTS.filter(({ name, resume }) => resume && !hostName.test(name))).toEqual([]);
+  expect(naming([...PURE, "storage", "scan", "write"], hostName)).toEqual([]);
   expect(naming(["hosts", "storage"], new RegExp(ALL_RULES.map(({ name }) => name).join("|")))).toEqual([]);
 });
 

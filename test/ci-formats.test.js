@@ -1,9 +1,13 @@
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
 import { join } from "node:path";
 import Ajv from "ajv-draft-04";
 import addFormats from "ajv-formats";
 import { expect, test } from "vitest";
-import { pi } from "./support/sessions.js";
-import { IS_WINDOWS, ROOT, readJson, workspace } from "./support/workspace.js";
+import { parse as parseYaml } from "yaml";
+import { sarifReport } from "../src/report/sarif.ts";
+import { longId, pi } from "./support/sessions.js";
+import { IS_WINDOWS, ROOT, readJson, toJsonl, workspace } from "./support/workspace.js";
 
 test("SARIF is valid, with relative paths and lines", () => {
   const ajv = new Ajv({ strict: false, unicodeRegExp: false });
@@ -26,6 +30,7 @@ test("SARIF is valid, with relative paths and lines", () => {
     level: "error",
     locations: [{ physicalLocation: { artifactLocation: { uri: "store/a%20b%23.jsonl" }, region: { startLine: 3 } } }],
   });
+  for (const { locations } of results) expect(locations[0].physicalLocation.region.startLine).toBeGreaterThan(0);
   for (const { ruleId, ruleIndex } of results) expect(tool.driver.rules[ruleIndex].id).toBe(ruleId);
   expect(invocations).toMatchObject([{ executionSuccessful: false, toolExecutionNotifications: [{ level: "error" }] }]);
 });
@@ -40,4 +45,71 @@ test.skipIf(IS_WINDOWS)("GitHub annotations are escaped, and a repaired finding 
       "1 session: 1 error, 0 warnings, 0 fixed, 0 failed\n",
   });
   expect(space.cli(["scan", "store", "--format", "github", "--fix"]).stdout).not.toContain("::error");
+});
+
+test("each rule gets one annotation a file, failures first, with paths from the repository's root", () => {
+  const space = workspace();
+  fs.mkdirSync(join(space.root, ".git"));
+  space.write("0-dormant.jsonl", pi.session([pi.assistant([pi.thinking(longId())], { stopReason: "aborted" })]));
+  space.copy("incident");
+  space.write("torn.json", "{");
+  const { stdout } = space.cli(["scan", ".", "--format", "github"], { cwd: space.store });
+  expect(stdout.split("\n").slice(0, -2)).toEqual([
+    "::error file=store/torn.json,title=failed::not valid JSON: it ends in the middle of a value",
+    "::error file=store/11111111-1111-4111-8111-111111111111.jsonl,line=3,title=unsafe-reasoning-id::reasoning ID has 408 characters (and 52 more in this file)",
+    "::warning file=store/0-dormant.jsonl,line=2,title=unsafe-reasoning-id::reasoning ID has 408 characters",
+  ]);
+});
+
+const sarifRun = (report) => JSON.parse(sarifReport(report, { version: "0" })).runs[0];
+
+test("fingerprints differ between findings, and survive moved lines", async () => {
+  const space = workspace();
+  const [path] = space.copy("incident");
+  const before = sarifRun(await space.scan()).results;
+  fs.writeFileSync(path, fs.readFileSync(path, "utf8").replace("\n", "\n\n\n"));
+  const after = sarifRun(await space.scan()).results;
+  const prints = (results) => results.map(({ partialFingerprints }) => partialFingerprints.primaryLocationLineHash);
+  expect(after[0].locations).not.toEqual(before[0].locations);
+  expect(prints(after)).toEqual(prints(before));
+  expect(new Set(prints(after)).size).toBe(53);
+});
+
+test("SARIF stops at 25,000 results, keeps the errors, and says how many it left out", () => {
+  const finding = (severity) => ({ rule: "duplicate-id", severity, message: "repeats", line: 1, pointer: "" });
+  const findings = [...Array(25_001).fill(finding("warning")), finding("error")];
+  const { results, invocations } = sarifRun({ sessions: [{ path: "a", id: "a", findings }], failed: [] });
+  expect([results.length, results[0].level]).toEqual([25_000, "error"]);
+  expect(invocations[0].toolExecutionNotifications).toMatchObject([
+    { message: { text: "2 more findings are left out" } },
+  ]);
+});
+
+test("--output gives a file and a readable log, and never overwrites a session", () => {
+  const space = workspace();
+  const path = space.write("a.jsonl", pi.broken());
+  const { status, stdout } = space.cli(["scan", "store", "--format", "sarif", "--output", "report.sarif"]);
+  expect([status, readJson(join(space.root, "report.sarif")).runs[0].results.length]).toEqual([1, 1]);
+  expect(stdout).toContain("unsafe-reasoning-id: 1 error");
+  expect(space.cli(["scan", "store", "--fix", "--output", path])).toMatchObject({ status: 2, stdout: "" });
+  expect(fs.readFileSync(path, "utf8")).toBe(toJsonl(pi.broken()));
+});
+
+test.skipIf(IS_WINDOWS)("the action's script scans what it is given, and an input cannot become shell code", () => {
+  const space = workspace();
+  space.write("a $(touch ran).jsonl", pi.broken());
+  space.write("b.jsonl", pi.healthy());
+  const { run } = parseYaml(fs.readFileSync(join(ROOT, "action.yml"), "utf8")).runs.steps.at(-1);
+  const act = (SCAN_PATHS, SCAN_SARIF = "") =>
+    spawnSync("bash", ["-eo", "pipefail", "-c", run], {
+      cwd: space.store,
+      encoding: "utf8",
+      env: { ...space.env, GITHUB_ACTION_PATH: ROOT, SCAN_PATHS, SCAN_STRICT: "true", SCAN_SARIF },
+    });
+  expect(act("b.jsonl\n\n  a $(touch ran).jsonl\n", "out.sarif")).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining("::error file=a $(touch ran).jsonl,line=3"),
+  });
+  expect(fs.readdirSync(space.store)).toEqual(["a $(touch ran).jsonl", "b.jsonl", "out.sarif"]);
+  expect([act("b.jsonl").status, act("\n").status]).toEqual([0, 2]);
 });

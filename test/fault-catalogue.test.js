@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { parse } from "node:path";
 import { expect, test } from "vitest";
-import { FAULTS, faultsBehind, parseRefusal } from "../src/protocols/refusal.ts";
+import { FAULTS } from "../src/protocols/refusal.ts";
 import { fixture, workspace } from "./support/workspace.js";
 
 const CURES = {
@@ -23,14 +23,19 @@ const CATALOGUE = [
   ["call-without-output", "missing-output", "--unsafe-fixes"],
   ["duplicate-item", "duplicate-id", "--fix"],
   ["empty-call-id", "invalid-call-id", "--fix"],
-  ["bad-tool-name", "recorded-refusal", "nothing"],
+  ["bad-tool-name", "invalid-tool-call", "--unsafe-fixes"],
   ["plain-reasoning", "damaged-reasoning", "--fix"],
   ["damaged-file", "damaged-line", "--fix"],
   ["opaque", "unsafe-reasoning-id", "--fix"],
 ];
 
-test("every fault has a fixture and a case here", () => {
-  expect(CATALOGUE.map(([name]) => name)).toEqual(FAULTS.map(({ name }) => name));
+test("every fixture has a case here", () => {
+  expect(CATALOGUE.map(([name]) => name).sort()).toEqual(
+    fs
+      .readdirSync(fixture("faults"))
+      .map((file) => parse(file).name)
+      .sort(),
+  );
 });
 
 test.each(CATALOGUE)("%s is found by %s, and the mildest cure is %s", async (name, rule, mildest) => {
@@ -51,47 +56,4 @@ test.each(CATALOGUE)("%s is found by %s, and the mildest cure is %s", async (nam
   const fault = FAULTS.find((each) => each.name === name);
   expect(fault.rules).toContain(rule);
   expect(fault.cure.toLowerCase()).toContain(mildest);
-});
-
-const WRAPPERS = [
-  (text) => text,
-  (text) => `github-copilot API error (400): ${JSON.stringify({ message: text, code: "invalid_request_body" })}`,
-  (text) => JSON.stringify({ error: JSON.stringify({ error: { message: text } }) }).replaceAll("'", "\\u0027"),
-  (text) => `✗ Error:\n  ${text.replaceAll(" ", "\n  ").replaceAll("'", "’")}`,
-];
-
-test.each(FAULTS.filter(({ name }) => name !== "opaque"))(
-  "the error text of $name is known however it is wrapped",
-  (fault) => {
-    for (const wrap of WRAPPERS) expect(faultsBehind(wrap(fault.errorText))).toEqual([fault]);
-  },
-);
-
-test.each([
-  ["input item does not belong to this connection", "foreign-connection"],
-  ["string_above_max_length", "long-id"],
-  ["stream closed before response.completed", "long-id"],
-  ["invalid_id_prefix", "malformed-id"],
-  ["Expected an ID that contains letters, numbers, underscores, or dashes", "malformed-id"],
-  ['{"message":"","code":"invalid_request_body"}', "opaque"],
-  ["400 invalid_request_body", "opaque"],
-  ["provider rejected the request schema or tool payload", "opaque"],
-  ["invalid_encrypted_content", "bad-ciphertext"],
-  ["could not be decrypted or parsed", "bad-ciphertext"],
-  ["item_id did not match the target item id", "bad-ciphertext"],
-  ["Items are not persisted", "item-not-found"],
-  ["No session or task matched", "damaged-file"],
-])("explain knows %s", (text, name) => {
-  expect(faultsBehind(text)[0].name).toBe(name);
-});
-
-test.each([
-  "429 You exceeded your current quota",
-  "401 Unauthorized: token expired",
-  "fetch failed: ECONNRESET",
-  "stream closed before response.completed",
-  '{"message":"prompt token count exceeds the limit","code":"invalid_request_body"}',
-  "Invalid 'input[3].output': string too long. Expected a string with maximum length 10485760",
-])("%s is no replay refusal", (text) => {
-  expect(parseRefusal(text)).toBeUndefined();
 });

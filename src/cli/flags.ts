@@ -11,9 +11,10 @@ export interface RunFlags {
   host?: string;
   since?: string;
   output?: string;
+  config?: string | false;
   refused?: boolean;
   all?: boolean;
-  target?: Target;
+  target?: Target | undefined;
   ignore?: string[];
   skipRule?: RuleName[];
   format: Format;
@@ -78,7 +79,9 @@ export function addRunFlags(command: Command): Command {
       .addOption(hostOption())
       .addOption(sinceOption())
       .addOption(formatOption(Object.keys(REPORTERS))),
-  );
+  )
+    .addOption(new Option("--config <file>", "read settings from this file, and look for no other").argParser(notEmpty))
+    .option("--no-config", "read no config file");
 }
 
 /** As words for a suggested command. `=` keeps a value that begins with a dash from passing for a flag. */

@@ -7,6 +7,7 @@ import type { Format } from "../report/index.ts";
 import { REPORTERS } from "../report/index.ts";
 import type { Progress, RepairOptions } from "../scan/options.ts";
 import { scan } from "../scan/scan.ts";
+import { withConfig } from "./config.ts";
 import { exitStatus } from "./exit-status.ts";
 import { flagWords, type RunFlags } from "./flags.ts";
 import { memoryWatch } from "./memory.ts";
@@ -70,6 +71,7 @@ export async function contextOf(
       ...flagWords("--session", flags.session),
       ...(flags.refused ? ["--refused"] : []),
       ...(flags.all ? ["--all"] : []),
+      ...(flags.config === false ? ["--no-config"] : flagWords("--config", flags.config)),
       ...flagWords("--host", flags.host),
       ...flagWords("--since", flags.since),
       ...flagWords("--target", flags.target),
@@ -85,7 +87,10 @@ export async function run(command: RunCommand, paths: string[], flags: RunFlags)
   if (flags.output) checkOutput(flags.output);
   const readsStdin = paths.includes(STDIN);
   const isFilter = readsStdin && command !== "scan" && !flags.dryRun;
-  const report = await (readsStdin ? runWithStdin(command, paths, flags, isFilter) : runEngine(command, paths, flags));
+  const settings = withConfig(flags);
+  const report = await (readsStdin
+    ? runWithStdin(command, paths, settings, isFilter)
+    : runEngine(command, paths, settings));
   const stream = isFilter ? process.stderr : process.stdout;
   const context = await contextOf(command, paths, flags, stream);
   process.exitCode = exitStatus(report, flags.strict === true);

@@ -1,3 +1,5 @@
+import type { ReplayItem } from "./item.ts";
+
 export interface Metrics {
   /** Tool calls that take an output. */
   functionCalls: number;
@@ -35,4 +37,19 @@ export function sumMetrics(all: Iterable<Metrics>): Metrics {
       sum[name] = name === "maxIdLen" ? Math.max(sum[name], metrics[name]) : sum[name] + metrics[name];
   }
   return sum;
+}
+
+/** Maps each item that repeats an ID to the item that had it first. */
+export function repeatedIds(items: Iterable<ReplayItem>, field: "id" | "callId" = "id"): Map<ReplayItem, ReplayItem> {
+  const firstUse = new Map<string, ReplayItem>();
+  const repeats = new Map<ReplayItem, ReplayItem>();
+  for (const item of items) {
+    const id = item[field];
+    if (typeof id !== "string" || id === "" || item.kind === "reference") continue;
+    const first = firstUse.get(id);
+    if (!first) firstUse.set(id, item);
+    // Some hosts give a call and its output one ID, and are not refused.
+    else if (item.answers?.[field] !== id) repeats.set(item, first);
+  }
+  return repeats;
 }

@@ -1,7 +1,9 @@
+import { groupBy } from "../common/group-by.ts";
 import { printable } from "../common/printable.ts";
+import type { Report } from "../model/report.ts";
 import type { Reporter } from "./context.ts";
 import { count, toText } from "./layout.ts";
-import { checkoutPath, openFindings } from "./open-findings.ts";
+import { checkoutPaths, openFindings, stuckWithoutError } from "./open-findings.ts";
 
 const percent = (character: string): string =>
   `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;
@@ -15,16 +17,29 @@ function annotation(level: string, properties: Record<string, string | number | 
   return `::${level} ${pairs.join(",")}::${escapeData(message)}`;
 }
 
+/** GitHub shows ten annotations of a level, so each rule gets one for each file, at its first finding. */
+function ruleAnnotations(report: Report): string[] {
+  const groups = groupBy(openFindings(report), ({ finding, path }) => `${finding.rule} ${path}`);
+  return [...groups.values()].flatMap(([first, ...others]) => {
+    if (!first) return [];
+    const { finding, path, text } = first;
+    const more = others.length > 0 ? ` (and ${others.length} more in this file)` : "";
+    return annotation(finding.severity, { file: path, line: finding.line, title: finding.rule }, text + more);
+  });
+}
+
 export const githubReport: Reporter = (report) => {
   const { totals, sessions, failed } = report;
+  const checkoutPath = checkoutPaths();
   return toText([
-    ...openFindings(report).map(({ finding, path, text }) =>
-      annotation(finding.severity, { file: path, line: finding.line, title: finding.rule }, text),
+    ...failed.map(({ path, reason }) => annotation("error", { file: checkoutPath(path), title: "failed" }, reason)),
+    ...ruleAnnotations(report),
+    ...stuckWithoutError(report).map(({ path, reason }) =>
+      annotation("warning", { file: checkoutPath(path), title: "stuck" }, reason),
     ),
     ...sessions.flatMap(({ path, notes = [] }) =>
       notes.map((note) => annotation("notice", { file: checkoutPath(path) }, note)),
     ),
-    ...failed.map(({ path, reason }) => annotation("error", { file: checkoutPath(path), title: "failed" }, reason)),
     `${count(totals.sessions, "session")}: ${count(totals.errors, "error")}, ${count(totals.warnings, "warning")}, ${totals.fixed} fixed, ${totals.failed} failed`,
   ]);
 };

@@ -1,15 +1,27 @@
-import { relative } from "node:path";
-import type { Finding, Report, SessionReport } from "../model/report.ts";
+// What the formats for CI have in common.
+import fs from "node:fs";
+import { dirname, join, relative } from "node:path";
+import type { Finding, PathReason, Report, SessionReport } from "../model/report.ts";
 import { withSlashes } from "../scan/ignore.ts";
 
-/** Code-scanning tools match files by their path from the checkout, with forward slashes. */
-export function checkoutPath(path: string): string {
-  return withSlashes(relative("", path)) || ".";
+/** Outside a repository, the working folder. */
+function repositoryRoot(): string {
+  for (let folder = process.cwd(); ; folder = dirname(folder)) {
+    if (fs.existsSync(join(folder, ".git")) || folder === process.env.GITHUB_WORKSPACE) return folder;
+    if (folder === dirname(folder)) return process.cwd();
+  }
+}
+
+/** Code-scanning tools match files by their path from the repository's root, with forward slashes. */
+export function checkoutPaths(): (path: string) => string {
+  const root = repositoryRoot();
+  return (path) => withSlashes(relative(root, path)) || ".";
 }
 
 export interface OpenFinding {
   finding: Finding;
   path: string;
+  sessionId: string;
   text: string;
 }
 
@@ -17,15 +29,28 @@ function annotationText({ message, row }: Finding, { id }: SessionReport): strin
   return row === undefined ? message : `${message} (session ${id}, row ${row})`;
 }
 
-/** What a repair has fixed is no longer in the file, so it gets no annotation. */
+/** Errors first, since such tools show only so many. What a repair has fixed is no longer in the file, and is left out. */
 export function openFindings({ sessions }: Report): OpenFinding[] {
-  return sessions.flatMap((session) =>
+  const checkoutPath = checkoutPaths();
+  const open = sessions.flatMap((session) =>
     session.findings
       .filter(({ fixed }) => !fixed)
       .map((finding) => ({
         finding,
         path: checkoutPath(finding.path ?? session.path),
+        sessionId: session.id,
         text: annotationText(finding, session),
       })),
   );
+  return open.sort((a, b) => Number(b.finding.severity === "error") - Number(a.finding.severity === "error"));
+}
+
+/** The sessions that no error marks as stuck, although they are. */
+export function stuckWithoutError({ sessions }: Report): PathReason[] {
+  return sessions
+    .filter(({ stuck, findings }) => stuck && !findings.some(({ severity, fixed }) => severity === "error" && !fixed))
+    .map(({ path, id }) => ({
+      path,
+      reason: `the last turn of session ${id} was refused, and no rule says why; run revive`,
+    }));
 }

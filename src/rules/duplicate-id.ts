@@ -1,9 +1,10 @@
 import type { Change } from "../model/change.ts";
 import { deriveId } from "../model/ids.ts";
 import { isCall, isLive, isReasoning, ownsId, type ReplayItem } from "../model/item.ts";
+import { repeatedIds } from "../model/metrics.ts";
 import { bearsItemId, labelOf } from "../protocols/index.ts";
 import { idSeed, replaceId } from "../protocols/replace-id.ts";
-import { callsToTellApart, repeatedIds } from "./measure.ts";
+import { callsToTellApart } from "./measure.ts";
 import { type Fix, type Problem, problem, type Rule, safeFix } from "./rule.ts";
 import type { View } from "./view.ts";
 

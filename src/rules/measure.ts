@@ -1,22 +1,7 @@
 import { isCall, isOutput, isOverlong, type ReplayItem } from "../model/item.ts";
-import { type Metrics, noMetrics } from "../model/metrics.ts";
+import { type Metrics, noMetrics, repeatedIds } from "../model/metrics.ts";
 import type { Replay } from "../model/replay.ts";
 import { bearsItemId, demandsOf } from "../protocols/index.ts";
-
-/** Maps each item that repeats an ID to the item that had it first. */
-export function repeatedIds(items: Iterable<ReplayItem>, field: "id" | "callId" = "id"): Map<ReplayItem, ReplayItem> {
-  const firstUse = new Map<string, ReplayItem>();
-  const repeats = new Map<ReplayItem, ReplayItem>();
-  for (const item of items) {
-    const id = item[field];
-    if (typeof id !== "string" || id === "" || item.kind === "reference") continue;
-    const first = firstUse.get(id);
-    if (!first) firstUse.set(id, item);
-    // Some hosts give a call and its output one ID, and are not refused.
-    else if (item.answers?.[field] !== id) repeats.set(item, first);
-  }
-  return repeats;
-}
 
 /** The calls whose ID goes out as it is stored, where the protocol wants each to be unique. */
 export function callsToTellApart(replay: Replay): ReplayItem[] {

@@ -1,4 +1,4 @@
-import { basename, relative, resolve, sep } from "node:path";
+import { basename, isAbsolute, relative, resolve, sep } from "node:path";
 
 /** On Windows a backslash in a pattern is a separator, not an escape. */
 export const withSlashes = (path: string): string => path.replaceAll(sep, "/");
@@ -15,4 +15,13 @@ export async function ignoreMatcher(patterns: readonly string[]): Promise<Ignore
     [path, basename(path), relative(root, path), relative("", path), resolve(path)].some((form) =>
       matches(withSlashes(form)),
     );
+}
+
+/** As in a .gitignore: a pattern with a slash inside is a path from `folder`, whatever the working folder is. */
+export function anchoredGlob(glob: string, folder: string): string {
+  if (!/\/./.test(glob) || isAbsolute(glob)) return glob;
+  // Brackets, because on Windows a backslash is a separator.
+  return `${withSlashes(folder)
+    .replace(/\/$/, "")
+    .replace(/[*?[{}()!+@]/g, "[$&]")}/${glob.replace(/^\.\//, "")}`;
 }

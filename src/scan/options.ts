@@ -19,7 +19,7 @@ export interface Selection {
   ignore?: readonly string[] | undefined;
   /** Only the session with this ID or session key, or with the only ID that begins so. */
   session?: string | undefined;
-  /** Only this host's sessions: a report's `format`, or the start that several share, as `opencode`. */
+  /** Only this host's sessions: a report's `format`, or the start that several share. */
   host?: string | undefined;
   /** Only sessions that were written to since then: a date, or an age such as `36h` or `2w`. */
   since?: string | Date | undefined;

@@ -2,8 +2,8 @@ import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../json/valu
 import { walk } from "../../json/walk.ts";
 import type { TextPolicy } from "../../model/content.ts";
 import { isCall, isOverlong, numbered } from "../../model/item.ts";
+import { repeatedIds } from "../../model/metrics.ts";
 import { numberResponses, pairCalls } from "../../protocols/pairing.ts";
-import { repeatedIds } from "../../rules/measure.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { ListItem } from "../raw/item-list.ts";
 import { idFromName } from "../raw/lines.ts";

@@ -1,0 +1,8 @@
+- id: copilot-replay-repair
+  name: Check stored agent sessions
+  description: Fail if a stored session or request fixture would be refused on replay
+  language: node
+  entry: copilot-replay-repair scan --quiet
+  # A file that is named must be a session, so set `files` to where yours are.
+  files: (^|/)sessions/.*\.(json|jsonl|ndjson)$
+  require_serial: true

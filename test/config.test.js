@@ -1,0 +1,50 @@
+import fs from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { pi } from "./support/sessions.js";
+import { workspace } from "./support/workspace.js";
+
+const RC = ".copilot-replay-repairrc.json";
+
+function project(name, content) {
+  const space = workspace();
+  space.write("a (1)/sub/old/broken.jsonl", pi.broken());
+  space.write("a (1)/sub/relay.jsonl", pi.session([pi.assistant([pi.text("item_1")], { provider: "relay" })]));
+  space.write(`a (1)/${name}`, content);
+  const scan = (...args) => space.cli(["scan", ...args], { cwd: join(space.store, "a (1)/sub") });
+  return { space, scan };
+}
+
+test.each([
+  [RC, { ignore: ["sub/old/**"] }],
+  [RC, '\ufeff{\r\n"skip-rule": ["unsafe-reasoning-id"]}\r\n'],
+  ["package.json", { "copilot-replay-repair": { ignore: "old" } }],
+])("%s is found from a subfolder: %j", (name, content) => {
+  const { scan } = project(name, content);
+  expect([scan(".").status, scan(".", "--no-config").status]).toEqual([0, 1]);
+});
+
+test("--target outranks the file's", () => {
+  const { scan } = project(RC, { target: "openai" });
+  expect([scan("relay.jsonl").status, scan("relay.jsonl", "--target", "copilot").status]).toEqual([1, 0]);
+});
+
+test("a hook that names only ignored files passes, but a folder of them does not", () => {
+  const { scan } = project(RC, { ignore: ["sub/old/**"] });
+  expect([scan("old/broken.jsonl").status, scan("old").status, scan("old/gone.jsonl").status]).toEqual([0, 2, 2]);
+});
+
+test.each([
+  [{ ignores: [] }, '"ignores" is not understood'],
+  [{ ignore: [1] }, "must be a list of strings"],
+  [{ target: "azure" }, "unknown target"],
+  ["{ // comment\n}", "is not a JSON object"],
+])("%j is refused with its cause", (content, cause) => {
+  expect(project(RC, content).scan(".")).toMatchObject({ status: 2, stderr: expect.stringContaining(cause) });
+});
+
+test("a config file that is a script is never run", () => {
+  const { space, scan } = project("copilot-replay-repair.config.js", 'require("fs").writeFileSync("ran", "")');
+  expect([scan(".").status, scan(".", "--config", "../copilot-replay-repair.config.js").status]).toEqual([1, 2]);
+  expect(fs.readdirSync(join(space.store, "a (1)/sub"))).toEqual(["old", "relay.jsonl"]);
+});
