@@ -31,7 +31,7 @@ const BEFORE_FIRST = -1;
 function treeAt(root: EditTree, pointer: string): EditTree {
   const keys = pointerKeys(pointer);
   if (keys.length > MAX_EDIT_DEPTH)
-    throw new StoreError(`an ID is nested past the limit of ${MAX_EDIT_DEPTH} levels for an edit`);
+    throw new StoreError(`a value is nested past the limit of ${MAX_EDIT_DEPTH} levels for an edit`);
   let tree = root;
   for (const key of keys) {
     const child = tree.children.get(key) ?? { edits: [], children: new Map() };

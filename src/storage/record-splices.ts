@@ -74,10 +74,9 @@ export function recordSplices(source: ByteSource, edits: Map<string, RecordEdit>
       return { start: record.start, end: record.end + record.eolLength, rewrite: () => NOTHING };
     }
     const rewrite = (old: Buffer): Buffer => {
-      const lines = linesAt(edit, old);
-      const result = Buffer.concat(
-        lines.flatMap((line, index) => (index > 0 ? [Buffer.from(layout.eolOf(record)), line] : [line])),
-      );
+      const [first = NOTHING, ...more] = linesAt(edit, old);
+      const rest = more.flatMap((line) => [Buffer.from(layout.eolOf(record)), line]);
+      const result = rest.length > 0 ? Buffer.concat([first, ...rest]) : first;
       return keepsLength ? padded(result, old.length + (edit.growBy ?? 0), record) : result;
     };
     return { start: record.start, end: record.end, rewrite };

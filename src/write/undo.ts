@@ -24,10 +24,7 @@ async function undoEntry(run: Run, entry: Entry, isDryRun: boolean): Promise<boo
  * Reverses a run, by default the latest that is not yet undone. With `session`, that session alone, by default in its
  * own latest run. The report shows the sessions as they are now.
  */
-export async function undo(
-  runId?: string,
-  options: UndoOptions & { session?: string | undefined } = {},
-): Promise<Report> {
+export async function undo(runId?: string, options: UndoOptions = {}): Promise<Report> {
   const root = backupRoot(options.backupDir);
   const runs = listRuns(root);
   const { run, entries } = chooseEntries(runs, root, runId, options.session);

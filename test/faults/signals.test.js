@@ -12,6 +12,7 @@ import {
   litterIn,
   putBack,
   rehearsal,
+  STORES,
   sceneOf,
   stateOf,
   undoEverything,
@@ -65,9 +66,9 @@ describe.each(Object.keys(WRITES))("%s", (kind) => {
     );
     expect(stepsByScene.size).toBeGreaterThan(4);
     const halfway = new Set();
-    for (const step of stepsByScene.values()) {
-      // The next run may be either command.
-      for (const next of ["fix", "undo"]) {
+    for (const [index, step] of [...stepsByScene.values()].entries()) {
+      // The next run may be either command. Opening a database is slow, so there they take turns.
+      for (const next of space.rows ? [["fix", "undo"][index % 2]] : ["fix", "undo"]) {
         reset(command);
         await killedAt(step, space, () => run(command));
         if (![original, repaired].includes(await stateOf(space))) halfway.add(step);
@@ -77,7 +78,9 @@ describe.each(Object.keys(WRITES))("%s", (kind) => {
     }
     expect(halfway.size).toBe((RENAMES[kind] ?? 1) - 1);
   });
+});
 
+describe.each([...Object.keys(STORES), "files that are cut, removed and made"])("%s", (kind) => {
   test("survives a stop at any moment of a write, and leaves nothing behind", async () => {
     const { space, reset, run, expectRecovery, original, repaired } = await rehearsal(kind);
     let step = 1;
