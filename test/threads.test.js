@@ -5,7 +5,7 @@ import fs from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { Workers } from "../src/scan/workers.ts";
-import { BIN, fixture, IS_WINDOWS, ROOT, snapshot, workspace } from "./support/workspace.js";
+import { BIN, fixture, IS_LINUX, IS_WINDOWS, ROOT, snapshot, workspace } from "./support/workspace.js";
 
 const troubleIn = (space, trouble, threads = "2") => ({
   NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, "test/support/worker-trouble.cjs"))}`,
@@ -58,6 +58,22 @@ test("a small job starts no thread", () => {
   space.copy("recordings/pi-0.73.1/clean", join(space.store, "b"));
   expect(scanned(space, troubleIn(space, "tell", "")).status).toBe(0);
   expect(workersRead(space)).toBe(false);
+});
+
+test.runIf(IS_LINUX)("no thread is started where the address space is capped", () => {
+  const space = threeSessions();
+  const capped = [
+    "-c",
+    'ulimit -v 64000000; "$@" || true',
+    "sh",
+    process.execPath,
+    BIN,
+    "scan",
+    space.store,
+    "--format=json",
+  ];
+  const stdout = execFileSync("sh", capped, { env: { ...space.env, ...troubleIn(space, "tell") } });
+  expect([JSON.parse(stdout).totals.sessions, workersRead(space)]).toEqual([3, false]);
 });
 
 test("a worker's crash fails the one store that it was reading, with the cause", () => {

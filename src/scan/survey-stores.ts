@@ -3,7 +3,6 @@ import { availableParallelism } from "node:os";
 import { UsageError } from "../common/errors.ts";
 import { groupBy } from "../common/group-by.ts";
 import { MIB } from "../common/limits.ts";
-import { loadKernel } from "../json/kernel.ts";
 import { finishClosing, shareBetweenThreads } from "../storage/sqlite/driver.ts";
 import type { Candidate } from "./discover.ts";
 import type { RunOptions } from "./options.ts";
@@ -75,9 +74,7 @@ export async function surveyStores(
       const task = tasks[index] as Task;
       const progress = { done: results.size, total: tasks.length, bytes: bytes + task.size };
       if (!(await pacer.next({ phase: "scan", ...progress }))) return { stoppedAt: task.path };
-      // Where WebAssembly finds no address space, a new thread would not either, and V8 would end the process.
-      if (unstarted > 0 && (asked || isLarge || isSlow()) && loadKernel())
-        for (; unstarted > 0; unstarted -= 1) workers.add();
+      for (; unstarted > 0 && (asked || isLarge || isSlow()); unstarted -= 1) workers.add();
       onResult(index, surveyStore(task, job));
     }
     const unread = tasks.find((task) => !results.has(task));

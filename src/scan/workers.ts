@@ -1,5 +1,6 @@
 // Shares a numbered list of tasks between this thread and worker threads. Each takes the next one when it is free.
 import { once } from "node:events";
+import fs from "node:fs";
 import { type MessagePort, Worker } from "node:worker_threads";
 import { attempt, causeOf } from "../common/errors.ts";
 
@@ -26,6 +27,10 @@ export interface Work<Data, Result> {
 }
 
 const sharedNumber = (value: number): Int32Array => new Int32Array(new SharedArrayBuffer(4)).fill(value);
+
+/** Under `ulimit -v`, a thread that finds no address space ends the whole process. */
+const isAddressSpaceCapped = (): boolean =>
+  /^Max address space +\d/m.test(attempt(() => fs.readFileSync("/proc/self/limits", "utf8")) ?? "");
 
 /** A worker's whole life. */
 export function serve(port: MessagePort, assignment: Assignment<unknown>, run: (task: number) => unknown): void {
@@ -71,7 +76,7 @@ export class Workers<Data, Result> {
 
   /** Starts one worker, if a task is left for it. */
   add(): void {
-    const firstTask = this.#takeShared();
+    const firstTask = isAddressSpaceCapped() ? undefined : this.#takeShared();
     if (firstTask === undefined) return;
     const { script, data, taskCount, onResult, onCrash } = this.#work;
     const workerData: Assignment<Data> = { data, taskCount, firstTask, next: this.#next, begun: sharedNumber(-1) };
