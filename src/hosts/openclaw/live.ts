@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { attempt } from "../../common/errors.ts";
 import { textOf } from "../../json/value.ts";
 import { sha256 } from "../../storage/digest.ts";
@@ -8,14 +8,12 @@ import { type HostLock, runningOwnerOf, unseenOwnerOf, wasTakenHere } from "../.
 import { isOnSharedDisk, isWithin, MINUTE_MS } from "../../storage/live/surroundings.ts";
 import { describeProcess, isRunning } from "../../storage/processes.ts";
 import { fieldsInFile, namesIn, pathFromEnv } from "../locations.ts";
+import { stateFolderOf } from "./folders.ts";
 
 // After these spans OpenClaw itself takes a lock for abandoned.
 const SESSION_LOCK_LIFE_MS = 30 * MINUTE_MS;
 const UNNAMED_SESSION_LOCK_LIFE_MS = 5000;
 const UNNAMED_STATE_LOCK_LIFE_MS = 30_000;
-
-/** Both kinds of store lie in `<state>/agents/<agent>/<folder>/`. */
-export const stateFolderOf = (path: string): string => resolve(path, "../../../..");
 
 interface Lock extends HostLock {
   stats: fs.Stats;

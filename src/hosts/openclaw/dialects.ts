@@ -1,0 +1,110 @@
+// What OpenClaw does to a history before it sends it. It mends far more than pi does.
+import { elementsOf, fieldsOf, type JsonObject } from "../../json/value.ts";
+import { addFacts, hideByVersion, isCall, isOverlong, isReasoning } from "../../model/item.ts";
+import type { Part } from "../../model/part.ts";
+import { modelOf } from "../pi/call-ids.ts";
+import type { Dialect } from "../pi/dialect.ts";
+import type { Entry, Model, PiItem } from "../pi/entry.ts";
+import { marksOhMyPi, marksOpenClaw } from "../pi/marks.ts";
+
+/** Copies of what was sent to a chat, and the gateway's own notices. */
+const UNSENT_MODELS = new Set<unknown>(["delivery-mirror", "gateway-injected"]);
+/** OpenClaw writes this into a failed message that has no content. */
+const NO_CONTENT = "[assistant turn failed before producing content]";
+/** The one form of call ID that it leaves as it is although Messages refuses it. */
+const KIMI_CALL_ID = /^functions\.[\w-]+:\d+$/;
+const KEPT_TOOL_NAME = /^[\w:.-]{1,64}$/;
+const MAX_IMAGE_BYTES = 5 * 1024 * 1024;
+
+function readOwnFields(entry: Entry, value: JsonObject): void {
+  if (entry.kind !== "assistant") return;
+  const { model, content, errorCode } = fieldsOf(value.message);
+  if (entry.isLocal && UNSENT_MODELS.has(model)) entry.isExcluded = true;
+  if (!entry.error) return;
+  if (/^[45]\d\d$/.test(String(errorCode))) entry.error.status ??= Number(errorCode);
+  if (elementsOf(content).every((block) => fieldsOf(block).text === NO_CONTENT)) entry.outcome = "error";
+}
+
+/** It scales an image down, labels it by its bytes, and leaves out one that it cannot decode. */
+function imageAsSent(part: Part): Part[] {
+  if (part.kind !== "image") return [part];
+  const size = Math.min(part.size, MAX_IMAGE_BYTES);
+  return part.actualType ? [{ ...part, size, mediaType: part.actualType, longestSide: undefined }] : [];
+}
+
+function mendCall(call: PiItem, inUse: Model | undefined): void {
+  const { oddName, oddArguments } = call.facts;
+  if (oddName !== undefined && !KEPT_TOOL_NAME.test(oddName)) call.exposure = "absent";
+  if (oddArguments && inUse?.protocol === "messages") addFacts(call, { oddArguments: undefined });
+  if (call.protocol === "responses" && (inUse?.protocol ?? "responses") === "responses") return;
+  if (call.callId === "") call.exposure = "absent";
+  if (!KIMI_CALL_ID.test(String(call.callId)) || modelOf(call) !== inUse) call.callIdExposure = "dormant";
+}
+
+function mendInMemory(item: PiItem, inUse: Model | undefined): void {
+  const { parts, isBlank } = item.facts;
+  if (parts) addFacts(item, { parts: parts.flatMap(imageAsSent) });
+  if (isBlank) addFacts(item, { isBlank: false });
+  if (isCall(item)) mendCall(item, inUse);
+  else if (item.protocol === "messages" && item.ciphertext === "missing") item.exposure = "absent";
+}
+
+/** What is true of every version, and the entries with a null among their blocks, on which each of them fails. */
+function sharedDialect(): { dialect: Dialect; withNullBlock: Set<Entry | undefined> } {
+  const withNullBlock = new Set<Entry | undefined>();
+  const dialect: Dialect = {
+    dropsOrphans: true,
+    movesResults: true,
+    renamesRepeats: true,
+    fallbackClashes: "none",
+    extend(entry, value) {
+      readOwnFields(entry, value);
+      if (elementsOf(fieldsOf(value.message).content).includes(null)) withNullBlock.add(entry);
+    },
+  };
+  return { dialect, withNullBlock };
+}
+
+/** For JSONL files: the dialect to read with, and the one to judge by once the file is read. */
+export function fileDialects(): [reading: Dialect, judging: () => Dialect] {
+  const { dialect: shared, withNullBlock } = sharedDialect();
+  let isMarked = false;
+  const dialect: Dialect = {
+    ...shared,
+    fallbackClashes: "texts-and-thinking",
+    disowns: (value) => (marksOhMyPi(value) ? "oh-my-pi" : undefined),
+    extend(entry, value, mode) {
+      shared.extend?.(entry, value, mode);
+      isMarked ||= marksOpenClaw(value);
+    },
+    hide(item, inUse) {
+      mendInMemory(item, inUse);
+      // These versions also leave out a call to a tool that they do not have.
+      if (item.facts.oddName !== undefined) item.exposure = "absent";
+    },
+    failsOn(flaw, entry) {
+      if (flaw === "odd-content") return withNullBlock.has(entry);
+      if (flaw === "no-content") return entry?.kind === "result";
+      return flaw === "header" || flaw === "broken-link" || flaw === "no-message";
+    },
+  };
+  // A file that merely lies in OpenClaw's folder may yet be opened by pi, which sends orphans.
+  return [dialect, () => ({ ...dialect, dropsOrphans: isMarked })];
+}
+
+export function databaseDialect(): Dialect {
+  const { dialect, withNullBlock } = sharedDialect();
+  return {
+    ...dialect,
+    // On its Copilot route it sends no reasoning and no item IDs. On every route it shortens the other IDs.
+    hide(item, inUse) {
+      mendInMemory(item, inUse);
+      const isCopilotRoute = inUse?.provider === "github-copilot";
+      if (item.protocol === "responses") item.callIdExposure = "dormant";
+      if (isCopilotRoute || (!isReasoning(item) && isOverlong(item.id))) item.idExposure = "dormant";
+      if (isCopilotRoute && isReasoning(item)) hideByVersion(item);
+    },
+    // It passes by any other entry that is not as it expects.
+    failsOn: (flaw, entry) => flaw === "odd-content" && entry?.kind === "assistant" && withNullBlock.has(entry),
+  };
+}

@@ -1,0 +1,69 @@
+// A session key, such as agent:main:telegram:group:42, names a conversation. It points to one session at a time.
+import fs from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { groupBy } from "../../common/group-by.ts";
+import { fieldsOf, textOf } from "../../json/value.ts";
+import { fingerprintOf } from "../../storage/source.ts";
+import type { Database } from "../../storage/sqlite/database.ts";
+import { fieldsInFile } from "../locations.ts";
+import type { About } from "../session.ts";
+import { schemaOf } from "./schema.ts";
+
+/** What OpenClaw's index says of a session. */
+export interface Listing {
+  /** The keys that point to it now. None once a reset or a rewind has put another session in its place. */
+  keys: string[];
+  title: string | undefined;
+}
+
+const UNATTENDED_KEY = /^(agent:[^:]+:)?(subagent|cron):/;
+
+/** OpenClaw takes a key of the main agent without its first two parts as well. */
+export const namesOf = (listing: Listing | undefined): string[] =>
+  (listing?.keys ?? []).flatMap((key) => [...new Set([key, key.replace(/^agent:main:/, "")])]);
+
+export function withListing(about: About | undefined, listing: Listing | undefined): About {
+  const isAuxiliary = listing?.keys.every((key) => UNATTENDED_KEY.test(key));
+  return { ...about, title: listing?.title ?? about?.title, isAuxiliary };
+}
+
+function listingsIn(index: string): Map<string, Listing> {
+  const entries = Object.entries(fieldsInFile(index)).flatMap(([key, value]) => {
+    const { sessionId, sessionFile, label, displayName, subject } = fieldsOf(value);
+    // The file's path is that of the machine or container that wrote it.
+    const file = textOf(sessionFile)?.split(/[\\/]/).at(-1);
+    const title = textOf(label) || textOf(subject) || textOf(displayName) || undefined;
+    return [...new Set([textOf(sessionId), file])].map((name) => ({ name: name ?? "", key, title }));
+  });
+  return new Map(
+    [...groupBy(entries, ({ name }) => name)].map(([name, same]) => [
+      name,
+      { keys: same.map(({ key }) => key), title: same[0]?.title },
+    ]),
+  );
+}
+
+/** An index can be megabytes long, and serves every file of its folder. */
+let lastIndex: { state: string; listings: Map<string, Listing> } | undefined;
+
+/** None if there is no index to ask. OpenClaw makes a lost or damaged one anew. */
+export function listingOfFile(path: string, id: string): Listing | undefined {
+  const index = join(dirname(path), "sessions.json");
+  const stats = fs.statSync(index, { bigint: true, throwIfNoEntry: false });
+  if (!stats) return undefined;
+  const state = `${index} ${fingerprintOf(stats)}`;
+  if (lastIndex?.state !== state) lastIndex = { state, listings: listingsIn(index) };
+  const { listings } = lastIndex;
+  if (listings.size === 0) return undefined;
+  return listings.get(basename(path)) ?? listings.get(id) ?? { keys: [], title: undefined };
+}
+
+export function listingOfRows(database: Database, id: string): Listing | undefined {
+  if (!schemaOf(database).hasKeys) return undefined;
+  const rows = database.all(
+    `SELECT CAST(session_key AS BLOB) AS key, CAST(coalesce(label, display_name, '') AS BLOB) AS title
+     FROM session_nodes WHERE current_session_id = ? ORDER BY 1`,
+    id,
+  );
+  return { keys: rows.map(({ key }) => String(key)), title: String(rows[0]?.title ?? "") || undefined };
+}
