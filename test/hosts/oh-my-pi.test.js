@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { item, longId, pi } from "../support/sessions.js";
 import { findingsOf, hash16, idleProcess, readJsonl, workspace } from "../support/workspace.js";
 
-const TITLE = { type: "title", v: 1, title: "", pad: " " };
+const TITLE = { type: "title", v: 1, title: "", updatedAt: "", pad: " " };
 const payload = (items, extra) => ({ providerPayload: { type: "openaiResponsesHistory", dt: true, items, ...extra } });
 
 test("the payload is repaired along with the blocks, and the title line is kept", async () => {

@@ -3,9 +3,8 @@ import { fieldsOf } from "../../json/value.ts";
 import { addFacts, hideByVersion, isCall, isReasoning } from "../../model/item.ts";
 import { isImage } from "../../model/part.ts";
 import type { LinesFile } from "../host.ts";
-import type { Dialect } from "../pi/dialect.ts";
+import type { Dialect, FlawKind } from "../pi/dialect.ts";
 import type { PiItem } from "../pi/entry.ts";
-import type { FlawKind } from "../pi/flaws.ts";
 import { isTitleLine } from "../pi/marks.ts";
 import { imageReader } from "./blobs.ts";
 import { readRawItems } from "./payload.ts";
@@ -24,7 +23,12 @@ const UNTITLED: Dialect = {
   extend: readRawItems,
   replaysFailedTurns: true,
   dropsOrphans: "on-responses",
-  fallbackClashes: "texts",
+  fallbackClashes: "texts-and-thinking",
+  redactsByType: true,
+  // A failed turn goes out without its signatures.
+  hide(item) {
+    if (isReasoning(item) && item.source.entry.hasFailed) hideByVersion(item);
+  },
   failsOn: (flaw) => !UNTITLED_SURVIVES.has(flaw),
 };
 

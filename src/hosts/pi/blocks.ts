@@ -36,13 +36,13 @@ export function blockItems(content: unknown, entry: Entry, { provider, protocol 
       if (block.thoughtSignature && !isResponses) add("reasoning", "signature", pointer, "thoughtSignature");
       readCall(add("call", "tool-call", pointer), block, reader);
     } else if (block.type === "redactedThinking" || (block.type === "thinking" && block.redacted && !isResponses)) {
-      readSignature(add("reasoning", "sealed-thinking", pointer), block.data ?? block.thinkingSignature);
+      if (!isResponses)
+        readSignature(add("reasoning", "sealed-thinking", pointer), block.data ?? block.thinkingSignature);
     } else if (block.type === "thinking") {
-      if (block.thinkingSignature) readThinking(add("reasoning", "thinking", pointer, "thinkingSignature"), block);
-      if (typeof block.thinking !== "string") {
-        if (!block.redacted) reader.flaws.lacks("no-thinking-text", entry, `${pointer}/thinking`, "", "thinking text");
-      } else if (isResponses && !block.redacted && !isBlankText(block.thinking))
-        entry.thinkingBlocks = index === 0 ? FIRST_BLOCK : [...(entry.thinkingBlocks ?? []), index];
+      const isOdd = protocol === "messages" && typeof block.thinkingSignature !== "string";
+      if (block.thinkingSignature && isOdd) reader.flaws.oddSignature(entry, `${pointer}/thinkingSignature`);
+      else if (block.thinkingSignature) readThinking(add("reasoning", "thinking", pointer, "thinkingSignature"), block);
+      if (!block.redacted) readThinkingText(block.thinking, index, entry, isResponses, reader);
     } else if (isResponses && isObject(element)) {
       reader.unknown.add(block, entry.ref);
       // It is not judged, but a newer host may send it as the follower of the reasoning before it.
@@ -51,6 +51,13 @@ export function blockItems(content: unknown, entry: Entry, { provider, protocol 
   });
   // A copy has no spare capacity.
   return items.slice();
+}
+
+function readThinkingText(text: unknown, index: number, entry: Entry, isResponses: boolean, { flaws }: Reader): void {
+  if (typeof text !== "string")
+    flaws.lacks("no-thinking-text", entry, `${contentPointer(entry)}/${index}/thinking`, "", "thinking text");
+  else if (isResponses && !isBlankText(text))
+    entry.thinkingBlocks = index === 0 ? FIRST_BLOCK : [...(entry.thinkingBlocks ?? []), index];
 }
 
 /** Only on Messages is a signature known to be checked. On Chat Completions it is mostly the name of a field. */

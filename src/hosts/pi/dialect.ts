@@ -2,7 +2,28 @@ import type { JsonObject } from "../../json/value.ts";
 import type { TextPolicy } from "../../model/content.ts";
 import type { ItemFields, ProtocolName } from "../../model/item.ts";
 import type { Entry, Model, PiItem } from "./entry.ts";
-import type { FlawKind } from "./flaws.ts";
+
+/** What can be wrong with a record that parses. */
+export type FlawKind =
+  | "no-message"
+  | "no-content"
+  | "no-custom-content"
+  /** Content that is no list, or a block that is no object or lacks what it is for. */
+  | "odd-content"
+  | "no-thinking-text"
+  | "no-result-id"
+  | "no-name"
+  | "no-arguments"
+  | "null-arguments"
+  | "no-media-type"
+  | "no-usage"
+  | "no-cost"
+  | "no-summary"
+  // Of a file, as opposed to an entry.
+  | "bom"
+  | "header"
+  | "null-line"
+  | "broken-link";
 
 /** How one of the hosts that share pi's entry format differs from the others. */
 export interface Dialect {
@@ -23,7 +44,9 @@ export interface Dialect {
   /** It gives a call a new ID if an earlier one had the same. */
   renamesRepeats?: boolean;
   /** Which parts of one message may get the same made-up ID. */
-  fallbackClashes: "texts" | "texts-and-thinking" | "none";
+  fallbackClashes: "texts-and-thinking" | "none";
+  /** It knows redacted thinking by the block's type, and not by a flag. */
+  redactsByType?: boolean;
   /** Lowers the exposure of what this version is known to hide. `modelInUse` has the next request's protocol. */
   hide?(item: PiItem, modelInUse: Model | undefined): void;
   /** How many messages it puts before the stored ones, where that differs from pi. */

@@ -6,6 +6,7 @@ import { fieldPointer, memberPointer } from "../../model/pointers.ts";
 import { contentEdits, idEdits } from "../../protocols/responses/edits.ts";
 import type { RecordEdit } from "../../storage/record.ts";
 import { contentPointer } from "./content.ts";
+import type { Dialect } from "./dialect.ts";
 import { joinToolId, type PiItem, type ToolId } from "./entry.ts";
 import { OUR_TYPE } from "./tree-edits.ts";
 
@@ -19,13 +20,13 @@ const SET_ASIDE: JsonEdit[] = [
 
 const inEntry = (item: PiItem, edits: JsonEdit[]): RecordEdit => ({ record: item.source.entry.ref, edits });
 
-export function* entryEdits(changes: readonly Change<PiItem>[]): Generator<RecordEdit> {
+export function* entryEdits(changes: readonly Change<PiItem>[], dialect: Dialect): Generator<RecordEdit> {
   const toolChanges = new Map<ToolId, Pick<Change, "id" | "callId">>();
   for (const change of changes) {
     const { item, drop, id, callId } = change;
     const { toolId } = item.source;
     if (change.replace && !drop) yield replacementEdits(change);
-    if (drop) yield inEntry(item, dropEdits(item));
+    if (drop) yield inEntry(item, dropEdits(item, dialect));
     else if (id === undefined && callId === undefined) continue;
     else if (!toolId) yield inEntry(item, textEdits(change).concat(copyEdits(item, change)));
     else {
@@ -46,10 +47,13 @@ export function* entryEdits(changes: readonly Change<PiItem>[]): Generator<Recor
   }
 }
 
-function dropEdits(item: PiItem): JsonEdit[] {
+function dropEdits(item: PiItem, { redactsByType }: Dialect): JsonEdit[] {
   const { source, pointer } = item;
   if (source.form === "tool-result") return SET_ASIDE;
-  if (source.form === "thinking-as-text") return [{ op: "set", pointer: `${pointer}/redacted`, value: true }];
+  if (source.form === "thinking-as-text") {
+    const marks = redactsByType ? { type: "redactedThinking", data: "" } : { redacted: true };
+    return Object.entries(marks).map(([key, value]) => ({ op: "set", pointer: `${pointer}/${key}`, value }));
+  }
   // A thinking block stays, and its text with it: without a signature it is not sent as reasoning.
   const own = source.form === "thinking" || source.form === "signature" ? [fieldPointer(item, "id")] : [pointer];
   if (source.form === "thinking") own.push(memberPointer(item, "openclawReasoningReplay"));

@@ -13,7 +13,7 @@ export function markFallbackClashes(replayed: readonly Entry[], dialect: Dialect
     if (message?.model?.provider === modelInUse?.provider && message?.model?.name === modelInUse?.name) {
       for (const text of texts.filter(({ id }) => id === undefined).slice(1))
         addFacts(text, { sharesFallbackId: "always" });
-    } else if (dialect.fallbackClashes === "texts-and-thinking") {
+    } else {
       // Another model gets the thinking as one more unsigned text.
       for (const index of entry.thinkingBlocks?.slice(texts.length > 0 ? 0 : 1) ?? []) {
         const fields = {

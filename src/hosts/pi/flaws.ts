@@ -5,29 +5,8 @@ import { fieldsOf, isObject, type JsonObject } from "../../json/value.ts";
 import type { Safety } from "../../model/finding.ts";
 import type { ReadMode } from "../read-mode.ts";
 import type { LoadFault } from "../session.ts";
-import type { Dialect } from "./dialect.ts";
+import type { Dialect, FlawKind } from "./dialect.ts";
 import type { Entry } from "./entry.ts";
-
-export type FlawKind =
-  | "no-message"
-  | "no-content"
-  | "no-custom-content"
-  /** Content that is no list, or a block that is no object or lacks what it is for. */
-  | "odd-content"
-  | "no-thinking-text"
-  | "no-result-id"
-  | "no-name"
-  | "no-arguments"
-  | "null-arguments"
-  | "no-media-type"
-  | "no-usage"
-  | "no-cost"
-  | "no-summary"
-  // Of a file, as opposed to an entry.
-  | "bom"
-  | "header"
-  | "null-line"
-  | "broken-link";
 
 export interface Flaw {
   kind: FlawKind;
@@ -41,6 +20,12 @@ export const setTo = (pointer: string, value: unknown, action: string): Flaw["me
   safety: "safe",
   action,
   edit: { op: "set", pointer, value },
+});
+
+const removal = (pointer: string, safety: Safety, what: string): Flaw["mend"] => ({
+  safety,
+  action: `remove ${what}`,
+  edit: { op: "remove", pointer },
 });
 
 const NO_COST = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
@@ -103,11 +88,7 @@ export class Flaws {
 
   checkBlock(entry: Entry, block: unknown, pointer: string): void {
     const remove = (safety: Safety, message: string): void =>
-      this.add("odd-content", entry, pointer, message, {
-        safety,
-        action: "remove the block",
-        edit: { op: "remove", pointer },
-      });
+      this.add("odd-content", entry, pointer, message, removal(pointer, safety, "the block"));
     if (typeof block === "string")
       this.add(
         "odd-content",
@@ -124,6 +105,10 @@ export class Flaws {
       const safety = (block.text ?? null) === null ? "safe" : "unsafe";
       this.add("odd-content", entry, `${pointer}/text`, "a text block has no text", { ...mend, safety });
     }
+  }
+
+  oddSignature(entry: Entry, pointer: string): void {
+    this.add("odd-content", entry, pointer, "a signature is not text", removal(pointer, "safe", "the signature"));
   }
 
   checkUsage(entry: Entry, { usage }: JsonObject): void {

@@ -77,3 +77,23 @@ export function headerFault(path: string, opening: Opening): LoadFault | undefin
   const rebuilt = { type: "session", version: 3, id, timestamp: textOf(first.value.timestamp), cwd: projectOf(path) };
   return fault("the header is lost or damaged", "write a new header", putFirst(rebuilt));
 }
+
+const TITLE_LINE_BYTES = 255;
+
+/** oh-my-pi takes a title line that is not in its own form for the header. */
+export function titleFault({ title, header }: Opening): LoadFault | undefined {
+  if (!title) return undefined;
+  const { v, title: text, updatedAt, pad, source = "auto" } = title.value;
+  const areTexts = [text, updatedAt, pad].every((field) => typeof field === "string");
+  if (v === 1 && areTexts && (source === "auto" || source === "user")) return undefined;
+  const blank = { type: "title", v: 1, title: "", updatedAt: textOf(header?.value.timestamp) ?? "", pad: "" };
+  // The host overwrites the line in place, so its length is fixed.
+  blank.pad = "".padEnd(TITLE_LINE_BYTES - JSON.stringify(blank).length);
+  const edits = [{ record: title.ref, replaceWith: blank }];
+  return {
+    place: title.ref,
+    pointer: "",
+    message: "the title line is damaged",
+    mend: { safety: textOf(text) ? "unsafe" : "safe", action: "write a title line with no title", edits },
+  };
+}

@@ -7,7 +7,7 @@ import type { LinesFile, StoreFile } from "../host.ts";
 import type { LoadFault, Reading } from "../session.ts";
 import type { Dialect } from "./dialect.ts";
 import { entryParser } from "./flaws.ts";
-import { addToOpening, headerFault, type Opening, sessionIdOf } from "./header.ts";
+import { addToOpening, headerFault, type Opening, sessionIdOf, titleFault } from "./header.ts";
 import { joinBreaks } from "./links.ts";
 import { isSubagentSession } from "./marks.ts";
 import { pathToLeaf, toSession } from "./replay.ts";
@@ -56,6 +56,7 @@ export function readTranscriptFile(file: LinesFile, dialect: Dialect, dialectAft
   const hasStrayLines = first && last && (hasStrayValue || (hasTitle && first.line !== 1));
   const fileFaults = [
     first && fails("bom") ? bomFault(file, first) : undefined,
+    fails("header") ? titleFault(opening) : undefined,
     fails("header") ? headerFault(path, opening) : undefined,
     hasStrayLines && last ? strayLineFaults(file, { first, last, hasTitle }, refined) : undefined,
     fails("broken-link") && !mode.isGlance ? joinBreaks(transcript) : undefined,

@@ -129,7 +129,7 @@ export function toSession(
   return {
     id,
     about: description.about,
-    replays: [storedEntries(replay, branch, editTree)],
+    replays: [storedEntries(replay, branch, dialect, editTree)],
     loadFaults: reader.flaws.loadFaults(dialect, isReached),
     unchecked: reader.unknown.notes,
   };
@@ -138,10 +138,11 @@ export function toSession(
 function storedEntries(
   replay: Replay<PiItem>,
   branch: Branch,
+  dialect: Dialect,
   editTree: typeof treeEdits,
 ): StoredSession["replays"][0] {
   return storedReplay(replay, function* (changes) {
-    yield* entryEdits(changes);
+    yield* entryEdits(changes, dialect);
     if (changes.some(({ moveAfter, cutBack }) => moveAfter || cutBack)) yield* editTree(changes, branch);
   });
 }

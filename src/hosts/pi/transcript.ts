@@ -40,6 +40,7 @@ export class Transcript {
   readonly #models = new Models();
   readonly #isGlance: boolean;
   #previous: Entry | undefined;
+  #hasConversation = false;
   #hasGap = false;
 
   constructor(dialect: Dialect, mode: ReadMode) {
@@ -69,11 +70,12 @@ export class Transcript {
     };
     if (storedId === undefined) entry.stamp = textOf(value.timestamp);
     const isLoose = value.parentId === undefined ? !this.isLinear : !parent && value.parentId !== null;
-    if (isLoose && this.latestAssistant && this.#previous)
+    if (isLoose && this.#hasConversation && this.#previous)
       this.breaks.push({ entry, parentId: value.parentId, hasId: storedId !== undefined, previous: this.#previous });
     this.#read(entry, value);
     this.reader.dialect.extend?.(entry, value, this.reader.mode);
     if (takesResults(entry)) this.latestAssistant = entry;
+    this.#hasConversation ||= entry.kind === "prompt" || entry.kind === "assistant";
     if (storedId !== undefined) this.#previous = entry;
     this.#byId.set(entry.id, entry);
     this.entries.push(entry);
