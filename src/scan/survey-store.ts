@@ -1,4 +1,5 @@
 import { causeOf } from "../common/errors.ts";
+import type { ReadMode } from "../hosts/read-mode.ts";
 import type { PathReason } from "../model/report.ts";
 import type { Purpose } from "../plan/findings.ts";
 import type { Policy } from "../plan/policy.ts";
@@ -6,6 +7,7 @@ import type { Candidate } from "./discover.ts";
 import { changesAnything, modeFor, planSession } from "./plan-session.ts";
 import { readStore, type StoreReading, type Wanted } from "./read-store.ts";
 import { type Described, describeSession } from "./session-report.ts";
+import { sharingMode } from "./sharing.ts";
 import { type Standing, standingOf } from "./standing.ts";
 
 export interface Surveyed extends Described {
@@ -17,6 +19,16 @@ export interface SurveyJob {
   wanted: Wanted;
   policy: Policy;
   purpose: Purpose;
+  /** It is over many sessions, so history that they share need be judged only once. */
+  sharesHistory?: boolean;
+}
+
+const sharingModes = new WeakMap<SurveyJob, ReadMode>();
+
+/** The same for all the stores of a job that one thread reads. */
+function modeOf(job: SurveyJob): ReadMode {
+  if (job.sharesHistory && !sharingModes.has(job)) sharingModes.set(job, sharingMode(job.policy));
+  return sharingModes.get(job) ?? modeFor(job.policy);
 }
 
 export interface StoreResults<T> {
@@ -39,10 +51,11 @@ export function tryStore<T>({ path, isNamed }: Candidate, read: () => StoreReadi
   }
 }
 
-export function surveyStore(candidate: Candidate, { wanted, policy, purpose }: SurveyJob): StoreResults<Surveyed> {
+export function surveyStore(candidate: Candidate, job: SurveyJob): StoreResults<Surveyed> {
+  const { wanted, policy, purpose } = job;
   const { path, ids } = candidate;
   return tryStore(candidate, () =>
-    readStore(path, { ...wanted, ids }, modeFor(policy), ({ host, session }, files): Surveyed => {
+    readStore(path, { ...wanted, ids }, modeOf(job), ({ host, session }, files): Surveyed => {
       const plan = planSession(session, policy);
       const standing = standingOf(session, plan.verdict, path);
       const described = describeSession(plan, { path, format: host.name, files, standing }, policy, purpose);

@@ -14,6 +14,7 @@ import { INTERRUPTED } from "./pacer.ts";
 import type { Recollection } from "./recall.ts";
 import { recall, stateOf } from "./recall.ts";
 import { select } from "./select.ts";
+import { allowsSharing } from "./sharing.ts";
 import type { Surveyed } from "./survey-store.ts";
 import { surveyStores } from "./survey-stores.ts";
 
@@ -51,7 +52,8 @@ export async function survey(
   const wanted = { name: options.session, host: options.host };
   // If it cannot be cleared, taking the lock says why.
   if (purpose === "write") for (const { path } of candidates) await clearLitter(path).catch(() => {});
-  const stores = await surveyStores(candidates, { wanted, policy, purpose }, options);
+  const sharesHistory = candidates.length > 1 && wanted.name === undefined && allowsSharing(policy);
+  const stores = await surveyStores(candidates, { wanted, policy, purpose, sharesHistory }, options);
   const found = { skipped, failed, ...(lookedIn && { lookedIn }) };
   if ("stoppedAt" in stores) {
     failed.push({ path: stores.stoppedAt, reason: INTERRUPTED });

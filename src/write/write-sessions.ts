@@ -7,6 +7,7 @@ import { type Report, statusOf } from "../model/report.ts";
 import type { RepairOptions } from "../scan/options.ts";
 import { INTERRUPTED, Pacer } from "../scan/pacer.ts";
 import type { LadderRecord } from "../scan/recall.ts";
+import { allowsSharing, sharingMode } from "../scan/sharing.ts";
 import { marksOf } from "../scan/standing.ts";
 import { type Judged, reportOf, type Survey } from "../scan/survey.ts";
 import { backupRoot } from "../storage/backups/root.ts";
@@ -18,7 +19,7 @@ import { repairFiles } from "./repair-files.ts";
 import type { Writing } from "./writing.ts";
 
 /** One command's write: what to plan, and how the backups should remember it. */
-export interface WriteJob extends Pick<Writing, "policy" | "backups" | "transcript"> {
+export interface WriteJob extends Pick<Writing, "policy" | "backups" | "transcript" | "shared"> {
   step: StepName;
   /** The step was chosen to cure the session, so the session must be tried before the next. */
   isRevival?: boolean;
@@ -81,6 +82,7 @@ export async function writeSessions(found: Survey, job: WriteJob, options: Repai
   for (const { needsWriting, report } of found.sessions) if (!needsWriting) report.metricsAfter = report.metrics;
   const due = found.sessions.filter(({ needsWriting }) => needsWriting);
   const stores = groupBy(due, ({ report }) => report.path);
+  const shared = stores.size > 1 && allowsSharing(job.policy) ? { mode: sharingMode(job.policy) } : undefined;
   const pacer = new Pacer(options);
   for (const [done, [path, sessions]] of [...stores].entries()) {
     const fail = (reason: string): number => found.failed.push({ path, reason });
@@ -89,7 +91,7 @@ export async function writeSessions(found: Survey, job: WriteJob, options: Repai
       break;
     }
     try {
-      const outcomes = await repairStore(path, sessions, job, isDryRun);
+      const outcomes = await repairStore(path, sessions, { ...job, shared }, isDryRun);
       for (const [index, session] of sessions.entries()) {
         const outcome = outcomes[index];
         const { format, id } = session.report;

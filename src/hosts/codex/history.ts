@@ -2,11 +2,11 @@
 import { elementsOf, fieldsOf, isObject, type JsonObject, textOf } from "../../json/value.ts";
 import { NOTE_START, type TextPolicy } from "../../model/content.ts";
 import { endpointOf } from "../../model/endpoint.ts";
-import { type Endpoint, isCall, isOutput } from "../../model/item.ts";
+import { type Endpoint, isCall, isOutput, numbered } from "../../model/item.ts";
 import { numberResponses, pairCalls } from "../../protocols/pairing.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
-import { type CodexItem, type Form, rolloutItem, speakerOf, startsTurn } from "./item.ts";
+import { type CodexItem, type Form, isInCompaction, rolloutItem, speakerOf, startsTurn } from "./item.ts";
 import { recordedError } from "./recorded-error.ts";
 import { type Stamped, TurnLog } from "./turns.ts";
 
@@ -25,7 +25,7 @@ const stamped = ({ timestamp, ordinal }: JsonObject, record: RecordRef): Stamped
 
 export class History {
   /** Every stored item, in the order read. */
-  readonly items: CodexItem[] = [];
+  items: CodexItem[] = [];
   /** Those of the next request. */
   live: CodexItem[] = [];
   /** The conversation, with what was compacted away. */
@@ -36,6 +36,8 @@ export class History {
   isStraight = true;
   /** Codex builds a part of the replay from a summary that is no item, as after the earliest compactions. */
   restsOnSummary = false;
+  /** Whether the replay has older items than those taken, and whether a line has then turned out to need them. */
+  start: "whole" | "left-out" | "needed" = "whole";
   /** The index of the first item after the last compaction. */
   #compactedUpTo = 0;
   #endpoint: Endpoint = "other";
@@ -61,11 +63,17 @@ export class History {
   /** Puts an item into the replay. */
   take(item: CodexItem): void {
     item.index = this.items.push(item) - 1;
-    item.source.before ??= this.live.at(-1);
     this.live.push(item);
-    if (item.source.form.startsWith("compacted")) return;
+    if (isInCompaction(item)) return;
     this.log.take(item);
     if (item.kind !== "prompt" || startsTurn(item)) this.said.push(item);
+  }
+
+  /** For items that are older than all those taken. */
+  putFirst(older: CodexItem[]): void {
+    this.items = numbered(older.concat(this.items));
+    this.live = older.concat(this.live);
+    for (const turn of this.log.turns) if (turn.inputEnd !== undefined) turn.inputEnd += older.length;
   }
 
   /** For a parent's lines past the fork: an output there must still follow if its call is renamed. */
@@ -102,7 +110,7 @@ export class History {
   #read(value: JsonObject, { record, stamp }: Stamped, pointer: string, form: Form): CodexItem | undefined {
     if (UNSENT_ITEMS.has(value.type)) return undefined;
     const speaker = form === "mail" ? "probably-user" : speakerOf(value);
-    const source = { record, stamp, form, speaker, before: undefined } as const;
+    const source = { record, stamp, form, speaker } as const;
     const item = rolloutItem(value, source, pointer, this.#endpoint, this.#mode);
     if (item.kind === "unknown") this.unknown.addItem(record);
     return item;
@@ -113,6 +121,7 @@ export class History {
     const isRestatement = payload.message === RESTATEMENT;
     this.isStraight = false;
     this.restsOnSummary = !Array.isArray(history);
+    if (this.start === "left-out") this.start = this.restsOnSummary ? "needed" : "whole";
     const survives = (item: CodexItem): boolean => this.restsOnSummary && startsTurn(item);
     retire(this.live.filter((item) => !survives(item)));
     this.live = this.live.filter(survives);
@@ -143,6 +152,7 @@ export class History {
   #rollBack(turnCount: number): void {
     let left = turnCount;
     const reached = this.live.findLastIndex((item) => startsTurn(item) && --left === 0);
+    if (reached <= 0 && this.start === "left-out") this.start = "needed";
     const at = reached === -1 ? this.live.findIndex(startsTurn) : reached;
     const first = this.live[at];
     if (!first || !(turnCount > 0)) return;

@@ -21,8 +21,6 @@ export interface CodexSource {
   stamp: string;
   form: Form;
   speaker: Speaker | undefined;
-  /** The item that it followed in the replay. */
-  before: CodexItem | undefined;
 }
 
 export type CodexItem = Sourced<CodexSource>;

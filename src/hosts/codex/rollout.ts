@@ -11,13 +11,14 @@ import { type Head, readHead } from "./head.ts";
 import { nameOf, successorOf } from "./home.ts";
 import { LineChecks, skipReason } from "./line-checks.ts";
 import { canRestate, type Thread, threadEdits } from "./restate.ts";
+import { inheritExcerpt } from "./shared.ts";
 
 const OTHER_KIND = { reason: "valid JSON, but no session of a known format" };
 const NO_PARENT = "the parent rollout that it begins with was not found, and Codex needs that file too";
 const NO_ERRORS_STORED =
   "Its last turn ended without an answer, and that version of Codex stores no errors. If it showed one, give it to revive --error.";
 
-export const TRAITS: ReplayTraits = {
+const TRAITS: ReplayTraits = {
   protocol: "responses",
   changes: ["drop", "set-id", "replace-content", "cut-back"],
   followerIds: "remove",
@@ -25,7 +26,19 @@ export const TRAITS: ReplayTraits = {
   entails: makeRoom,
 };
 
-function readThread(head: Head, { history, faults, lacksParent }: Inheritance, file: StoreFile): StoredSession {
+const notListed = (count: number): string =>
+  `${count} more faults lie in the history that it shares with its parent. Scan this file alone to list them.`;
+
+function inherit(head: Head, file: StoreFile): Inheritance {
+  const { isGlance, sharing } = file.mode;
+  const name = nameOf(file.path);
+  if (isGlance) return inheritLastTurn(head, file);
+  // The faults in a reverted thread's old rollout are listed nowhere else.
+  return sharing && name?.rollout === name?.thread ? inheritExcerpt(head, file, sharing) : inheritAll(head, file);
+}
+
+function readThread(head: Head, inheritance: Inheritance, file: StoreFile): StoredSession {
+  const { history, faults, lacksParent, excerpt } = inheritance;
   const { path, files, mode } = file;
   const checks = new LineChecks(head, mode);
   const allDamages: Damage[] = [];
@@ -38,6 +51,8 @@ function readThread(head: Head, { history, faults, lacksParent }: Inheritance, f
     else history.play(value, ref);
     prompt ??= promptIn(value);
   }
+  if (history.start === "needed") return readThread(head, inheritAll(head, file), file);
+  const omitted = excerpt?.complete();
   history.finish();
 
   const damages = allDamages.filter(({ place }) => place.start >= head.wreckEnd);
@@ -47,6 +62,7 @@ function readThread(head: Head, { history, faults, lacksParent }: Inheritance, f
     {
       ...TRAITS,
       items: history.items,
+      omitted,
       turns: history.log.turns,
       provider: history.log.provider,
       conversation: () => history.said,
@@ -62,7 +78,10 @@ function readThread(head: Head, { history, faults, lacksParent }: Inheritance, f
     damages,
     failsOnDamage: damages.length > 0 && (checks.failsOnDamage || Number(damages[0]?.place.start) <= head.place.start),
     keepsOffsets: true,
-    notes: history.log.endedInSilence ? [NO_ERRORS_STORED] : [],
+    notes: [
+      ...(history.log.endedInSilence ? [NO_ERRORS_STORED] : []),
+      ...(omitted?.faults ? [notListed(omitted.faults)] : []),
+    ],
     unchecked: [...(lacksParent && faults.length === 0 ? [NO_PARENT] : []), ...history.unknown.notes],
   };
 }
@@ -85,7 +104,7 @@ export function readRollout(file: StoreFile): Reading {
     const name = nameOf(file.path);
     return name ? emptyThread(file, name.thread) : OTHER_KIND;
   }
-  const session = readThread(head, (file.mode.isGlance ? inheritLastTurn : inheritAll)(head, file), file);
+  const session = readThread(head, inherit(head, file), file);
   // The early header alone is too plain to go by.
   const isPlain = !("model_provider" in head.header || "instructions" in head.header || nameOf(file.path));
   return isPlain && !head.isStrict && session.replays[0]?.items.length === 0 ? OTHER_KIND : session;
