@@ -73,8 +73,8 @@ test("sign-in data is neither read nor backed up", async () => {
   const selects = vi.spyOn(Database.prototype, "all");
   const opens = vi.spyOn(fs, "openSync");
   expect((await space.fix()).totals).toMatchObject({ fixed: 4, failed: 0 });
-  const tables = new Set(selects.mock.calls.map(([sql]) => /FROM (\w+)/.exec(sql)[1]));
-  expect(tables).toEqual(new Set(["pragma_table_info", "session", "message", "part", "session_message"]));
+  const tables = new Set(selects.mock.calls.flatMap(([sql]) => sql.match(/(?<=FROM )(?!pragma_)\w+/g) ?? []));
+  expect(tables).toEqual(new Set(["session", "message", "part", "session_message"]));
   expect(opens.mock.calls.flat()).not.toContain(auth);
   const saved = filesIn(space.backupDir).map((file) => fs.readFileSync(file, "utf8"));
   expect(saved[0].trim().split("\n")).toHaveLength(4);
@@ -87,7 +87,7 @@ test("undo keeps rows that were added since, and refuses if a repaired row has c
   await space.fix();
   await execute(
     path,
-    `INSERT INTO part SELECT 'prt_new', message_id, session_id, 1, 1, '{"type":"text"}' FROM part LIMIT 1`,
+    `INSERT INTO part SELECT 'prt_new', message_id, session_id, 1, 1, '{"type":"text","text":"new"}' FROM part LIMIT 1`,
   );
   expect((await space.undo()).totals).toMatchObject({ errors: 4, failed: 0 });
   expect(await query(path, "SELECT id FROM part WHERE id = 'prt_new'")).toHaveLength(1);
@@ -109,8 +109,11 @@ test("one damaged session does not stop the others, and a session ID stays text 
        SELECT 'ses_''; DROP TABLE part; --', project_id, '', '', '', version, 1, 1 FROM session;
      INSERT INTO message VALUES ('msg_bad', 'ses_''; DROP TABLE part; --', 1, 1, CAST(x'7bff' AS TEXT))`,
   );
-  const { failed, totals } = await space.fix();
-  expect(failed).toMatchObject([{ reason: "session ses_'; DROP TABLE part; --: row msg_bad is not valid JSON" }]);
+  const { sessions, totals } = await space.fix();
+  expect(sessions[0]).toMatchObject({
+    id: "ses_'; DROP TABLE part; --",
+    findings: [{ rule: "unloadable-record", row: "msg_bad", fixed: false }],
+  });
   expect(totals.fixed).toBe(4);
 });
 

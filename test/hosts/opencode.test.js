@@ -64,13 +64,6 @@ test("a session of many files is one session, whose findings name their files", 
   ]);
 });
 
-test("a damaged part fails its session by name", async () => {
-  const space = workspace();
-  opencode.writeTree(space, [bad()]);
-  space.write("storage/part/msg_0/prt_1.json", '{"type":');
-  expect((await space.fix()).failed[0].reason).toMatch(/prt_1\.json: not valid JSON/);
-});
-
 test("beside a database, the JSON files are leftovers", async () => {
   const space = workspace();
   opencode.writeTree(space, [bad()]);

@@ -123,7 +123,7 @@ export const opencode = {
     type: "tool",
     tool: "read",
     callID,
-    state: { status: "completed" },
+    state: { status: "completed", input: {}, output: "result", time: { start: 1, end: 2 } },
     metadata: itemId && { openai: { itemId } },
   }),
   /** Message N gets the ID `msg_N`. */
@@ -133,7 +133,7 @@ export const opencode = {
   }),
   writeTree(space, messages) {
     const { info, messages: numbered } = opencode.exported(messages);
-    space.write("storage/session/global/ses_1.json", info);
+    space.write("storage/session/global/ses_1.json", { ...info, time: { created: 1, updated: 1 } });
     for (const { info: message, parts } of numbered) {
       space.write(`storage/message/ses_1/${message.id}.json`, message);
       for (const [index, part] of parts.entries()) space.write(`storage/part/${message.id}/prt_${index}.json`, part);

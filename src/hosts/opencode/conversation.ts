@@ -1,25 +1,71 @@
-// What opencode's three stores have in common.
-import type { JsonObject } from "../../json/value.ts";
-import type { RecordRef } from "../../storage/record.ts";
+// What opencode's stores have in common: a session has messages, and a message has parts.
+import type { JsonEdit } from "../../json/edit.ts";
+import { parseRecord } from "../../json/parse.ts";
+import { fieldsOf, type JsonObject } from "../../json/value.ts";
+import type { RecordEdit, RecordRef } from "../../storage/record.ts";
+import type { About, LoadFault } from "../session.ts";
 
-export interface Part {
-  value: JsonObject;
+export interface Location {
   record: RecordRef;
-  /** Where the part lies in its record: the root, except in an export. */
+  /** The root of the record, except in an export. */
   pointer: string;
 }
 
+/** A session, message or part as it was found. */
+export interface Stored<Value = unknown> {
+  id: string;
+  at: Location;
+  value: Value;
+  /** Set where it is a file or row of its own. `value` may then lack the middle of long text. */
+  bytes: Buffer | undefined;
+}
+
+export interface StoredMessage extends Stored {
+  parts: Stored[];
+}
+
+export type Part = Stored<JsonObject>;
+
+/** A message as it is once its host can load it. */
 export interface Message {
   id: string;
+  at: Location;
   info: JsonObject;
-  record: RecordRef;
   parts: Part[];
 }
 
 export interface Conversation {
   id: string;
+  store: "files" | "database" | "export" | "newer-engine";
   /** The version that created the session. */
   version: string | undefined;
-  /** In replay order. They are read one at a time, so that a long session is never all in memory. */
-  messages: Iterable<Message>;
+  about: About;
+  /** Where the user's own `/undo` has cut. opencode deletes all from there on at the next prompt. */
+  revert: JsonObject;
+  /** What is wrong outside the messages and parts. Reading those may add to it. */
+  faults: LoadFault[];
+  /** In stored order, and read as they are asked for, so that a long session is never all in memory. No more than `count` are wanted. */
+  messages(count?: number): Iterable<StoredMessage>;
+  lastMessages?(count: number): StoredMessage[];
+}
+
+/** The value with all of its text, for an edit that stores some of it again. */
+export const wholeValue = ({ value, bytes }: Part): JsonObject => fieldsOf((bytes && parseRecord(bytes)) ?? value);
+
+/** The pointers of `edits` start at the location. */
+export function editAt({ record, pointer }: Location, ...edits: JsonEdit[]): RecordEdit {
+  return { record, edits: edits.map((edit) => ({ ...edit, pointer: pointer + edit.pointer })) };
+}
+
+export function removal(at: Location): RecordEdit {
+  return at.pointer === "" ? { record: at.record, remove: true } : editAt(at, { op: "remove", pointer: "" });
+}
+
+export function faultAt(
+  { record, pointer }: Location,
+  key: string,
+  message: string,
+  mend: LoadFault["mend"],
+): LoadFault {
+  return { place: record, pointer: pointer + key, message, mend };
 }

@@ -1,69 +1,83 @@
 // Only `session`, `message`, `part` and `session_message` are ever read: other tables hold sign-in data.
-import { StoreError } from "../../common/errors.ts";
-import { refuseOversized } from "../../common/limits.ts";
-import { parseRecord } from "../../json/parse.ts";
-import { isObject, type JsonObject } from "../../json/value.ts";
+import { fieldsOf, parseJson } from "../../json/value.ts";
 import { rowRef } from "../../storage/record.ts";
-import type { Database } from "../../storage/sqlite/database.ts";
+import type { Database, Row } from "../../storage/sqlite/database.ts";
 import { bytesOf } from "../../storage/sqlite/rows.ts";
 import type { DatabaseReader } from "../host.ts";
-import type { Message } from "./conversation.ts";
-import { toSession } from "./replay.ts";
+import type { LoadFault } from "../session.ts";
+import { type Conversation, faultAt } from "./conversation.ts";
+import { messageRows, tableNamed } from "./message-rows.ts";
+import { newerMessages } from "./newer-engine.ts";
+import { toSession } from "./session.ts";
+import { describe } from "./session-info.ts";
 
-const ID_AND_DATA = "CAST(id AS BLOB) AS key, CAST(data AS BLOB) AS data";
+const TEXT_COLUMNS = ["version", "directory", "title", "revert", "parent_id"];
+const TIME_COLUMNS = ["time_updated", "time_archived"];
+/** opencode parses these as it reads the row. Without `permission` a session may do what it was denied. */
+const JSON_COLUMNS = ["revert", "permission", "summary_diffs", "model", "metadata"];
 
-function parseRow(id: string, json: Buffer): JsonObject {
-  refuseOversized(json.length, `row ${id}`);
-  const value = parseRecord(json);
-  if (!isObject(value)) throw new StoreError(`row ${id} is not valid JSON`);
-  return value;
+const sessionQueries = new WeakMap<Database, string>();
+
+/** All that is needed of a session but its messages, in the columns that this version has. */
+function sessionQuery(database: Database): string {
+  const known = sessionQueries.get(database);
+  if (known) return known;
+  const columns = database.columnsOf("session");
+  const among = (names: string[]): string[] => names.filter((name) => columns.includes(name));
+  const fields = [
+    ...[...among(TEXT_COLUMNS), ...among(TIME_COLUMNS)].map((name) => `'${name}', CAST(${name} AS TEXT)`),
+    ...among(JSON_COLUMNS).map(
+      (name) => `'bad_${name}', ${name} IS NOT NULL AND NOT json_valid(CAST(${name} AS TEXT))`,
+    ),
+    "'has_messages', EXISTS (SELECT 1 FROM message WHERE session_id = session.id)",
+  ];
+  if (database.columnsOf("session_message").includes("type"))
+    fields.push(
+      "'has_newer', EXISTS (SELECT 1 FROM session_message WHERE session_id = session.id AND type IN ('user', 'assistant'))",
+    );
+  const sql = `SELECT CAST(json_object(${fields.join(", ")}) AS BLOB) AS fields FROM session WHERE id = ?`;
+  sessionQueries.set(database, sql);
+  return sql;
 }
 
-function* messagesOf(
-  database: Database,
-  session: string,
-  substitutes?: ReadonlyMap<string | number, Buffer>,
-): Generator<Message> {
-  for (const message of database.all(
-    `SELECT ${ID_AND_DATA} FROM message WHERE session_id = ? ORDER BY time_created, id`,
-    session,
-  )) {
-    const id = String(message.key);
-    const parts = database.all(`SELECT ${ID_AND_DATA} FROM part WHERE message_id = ? ORDER BY id`, id).map((part) => {
-      const row = String(part.key);
-      return {
-        value: parseRow(row, substitutes?.get(row) ?? bytesOf(part.data)),
-        record: rowRef(database.path, row),
-        pointer: "",
-      };
-    });
-    yield { id, info: parseRow(id, bytesOf(message.data)), record: rowRef(database.path, id), parts };
-  }
-}
-
-function usesNewerEngine(database: Database, session: string): boolean {
-  if (!database.columnsOf("session_message").includes("type")) return false;
-  return (
-    database.all("SELECT 1 FROM session_message WHERE session_id = ? AND type = 'assistant' LIMIT 1", session).length >
-    0
-  );
+function columnFault(database: Database, id: string, column: string): LoadFault {
+  const values: Row = { [column]: null };
+  return faultAt({ record: rowRef(database.path, id), pointer: "" }, "", `the session's ${column} is not JSON`, {
+    safety: column === "permission" ? "unsafe" : "safe",
+    action: "empty the column",
+    edits: [{ op: "updateRows", table: "session", where: { id }, values }],
+  });
 }
 
 export const opencodeDatabase: DatabaseReader = {
-  table: { name: "part", sessionColumn: "session_id", rowColumn: "id", columns: { data: "TEXT" } },
-  recognises: (database) =>
-    ["id", "message_id", "session_id", "data"].every((name) => database.columnsOf("part").includes(name)) &&
-    ["session", "message"].every((table) => database.columnsOf(table).includes("id")),
+  table: tableNamed("part"),
+  recognises(database) {
+    const columns = database.columnsOf("part");
+    return (
+      ["id", "message_id", "session_id", "data"].every((name) => columns.includes(name)) &&
+      ["session", "message"].every((table) => database.columnsOf(table).includes("id"))
+    );
+  },
   sessionIds: (database) =>
     database.all("SELECT CAST(id AS BLOB) AS key FROM session ORDER BY id").map(({ key }) => String(key)),
   read(database, id, mode, substitutes) {
-    const [row] = database.all("SELECT CAST(version AS BLOB) AS version FROM session WHERE id = ?", id);
-    const session = toSession(
-      { id, version: String(row?.version), messages: messagesOf(database, id, substitutes) },
-      mode,
-    );
-    if (usesNewerEngine(database, id))
-      session.unchecked?.push("it has turns in session_message, whose format is unsupported");
+    const row = fieldsOf(parseJson(String(database.all(sessionQuery(database), id)[0]?.fields)));
+    const time = { updated: Number(row.time_updated ?? Number.NaN), archived: row.time_archived };
+    const revert = row.revert && parseJson(String(row.revert));
+    const described = describe({ ...row, time, revert, parentID: row.parent_id });
+    const faults = JSON_COLUMNS.filter((name) => row[`bad_${name}`]).map((name) => columnFault(database, id, name));
+    const conversation: Conversation =
+      row.has_newer && !row.has_messages
+        ? { id, store: "newer-engine", ...described, faults, messages: () => newerMessages(database, id, mode) }
+        : { id, store: "database", ...described, faults, ...messageRows(database, id, mode, substitutes) };
+    const session = toSession(conversation, mode);
+    const version = /^[\w.+-]{1,40}$/.exec(described.version ?? "")?.[0] ?? "of an unknown version";
+    if (row.has_newer)
+      session.unchecked?.push(
+        row.has_messages
+          ? `opencode ${version} also stored turns in session_message, which is unsupported beside the message table`
+          : `opencode ${version} stored it in session_message, where the rules are unsupported; its last turn is read, and it can be rewound and exported`,
+      );
     return session;
   },
   jsonOf: (row) => bytesOf(row.data),

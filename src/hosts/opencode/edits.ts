@@ -1,17 +1,87 @@
 import type { JsonEdit } from "../../json/edit.ts";
-import type { Change } from "../../model/change.ts";
+import type { Change, Replacement } from "../../model/change.ts";
+import type { ProtocolName } from "../../model/item.ts";
 import { idEdits } from "../../protocols/responses/edits.ts";
 import type { RecordEdit } from "../../storage/record.ts";
-import type { PartItem } from "./part-items.ts";
+import { SIGNATURE_KEYS } from "./answer-items.ts";
+import { editAt, removal } from "./conversation.ts";
+import { holdsContent, type Outline, type PartItem } from "./item.ts";
 
-export function partEdits(changes: readonly Change<PartItem>[]): RecordEdit[] {
-  return changes.flatMap((change) =>
-    change.item.source.parts.map(({ record, pointer }) => {
-      // The part stays, and its text with it.
-      const removals = ["itemId", "reasoningEncryptedContent"].map(
-        (key): JsonEdit => ({ op: "remove", pointer: `${pointer}/metadata/${change.item.source.namespace}/${key}` }),
-      );
-      return { record, edits: change.drop ? removals : idEdits(change) };
-    }),
-  );
+const set = (pointer: string, value: unknown): JsonEdit => ({ op: "set", pointer, value });
+const remove = (pointer: string): JsonEdit => ({ op: "remove", pointer });
+
+/** Reasoning loses only what lets it be sent, so its text stays in the transcript. */
+function dropEdits({ kind, protocol, source: { parts, namespace = "" } }: PartItem): RecordEdit[] {
+  if (kind !== "reasoning") return parts.map(removal);
+  const keys = (protocol !== "responses" && SIGNATURE_KEYS[namespace]) || ["itemId", "reasoningEncryptedContent"];
+  return parts.map((at) => editAt(at, ...keys.map((key) => remove(`/metadata/${namespace}/${key}`))));
+}
+
+function* pieceEdits({ kind, source }: PartItem, replacement: Replacement): Generator<RecordEdit> {
+  const piece = replacement.what === "content" ? undefined : source.pieces?.get(replacement.part.pointer);
+  if (!piece) return;
+  if (replacement.what === "media-type") {
+    const { mediaType } = replacement;
+    yield editAt(
+      piece.at,
+      set("/mime", mediaType),
+      set("/url", piece.url?.replace(/^data:[^;,]*/, `data:${mediaType}`)),
+    );
+  } else if (kind === "prompt" && replacement.note !== null) {
+    const fileKeys = ["/url", "/mime", "/filename", "/source"];
+    yield editAt(piece.at, set("/type", "text"), set("/text", replacement.note), ...fileKeys.map(remove));
+  } else yield removal(piece.at);
+}
+
+function* contentEdits(item: PartItem, replacements: readonly Replacement[]): Generator<RecordEdit> {
+  const {
+    parts: [part],
+    output,
+  } = item.source;
+  const whole = replacements.find((replacement) => replacement.what === "content");
+  if (!whole) for (const replacement of replacements) yield* pieceEdits(item, replacement);
+  if (!part) return;
+  if (whole && item.kind === "call") yield editAt(part, set("/state/input", { note: whole.note }));
+  if (!output) return;
+  if (whole?.what === "content" && output.hasFiles) yield editAt(part, remove("/state/attachments"));
+  // A result has one text, so the notes for its images lead that.
+  const notes = replacements.flatMap((replacement) => (replacement.what === "part" && replacement.note) || []);
+  const text = whole?.note ?? (notes.length > 0 ? [...notes, output.text].join("\n") : undefined);
+  if (text !== undefined) yield editAt(part, set(output.pointer, text));
+}
+
+/**
+ * opencode's own revert would restore project files, and delete these messages unseen at the next prompt.
+ * Deleted here, they are in the backup, and an undo puts them back before any later turns.
+ */
+function* cutEdits(messages: readonly Outline[]): Generator<RecordEdit> {
+  for (const { at, parts } of messages) {
+    if (at.pointer === "") yield* parts.map(removal);
+    yield removal(at);
+  }
+}
+
+export function* storeEdits(
+  changes: readonly Change<PartItem>[],
+  messages: readonly Outline[],
+  protocol: ProtocolName,
+): Generator<RecordEdit> {
+  const dropped = new Set<PartItem>();
+  for (const change of changes) {
+    const { item, drop, replace, cutBack } = change;
+    if (cutBack) yield* cutEdits(messages.slice(messages.indexOf(item.source.message)));
+    if (drop) {
+      dropped.add(item);
+      yield* dropEdits(item);
+      continue;
+    }
+    // An output's call ID is its call's.
+    const edits = item.kind === "output" ? [] : idEdits(change);
+    for (const { record } of edits.length > 0 ? item.source.parts : []) yield { record, edits };
+    if (replace) yield* contentEdits(item, replace);
+  }
+  if (protocol !== "messages") return;
+  // Unsigned reasoning that is left alone in its message would go out as a message with no content.
+  for (const { items, thoughts, isSent } of new Set(Array.from(dropped, ({ source }) => source.message)))
+    if (isSent && !items.some((item) => holdsContent(item) && !dropped.has(item))) yield* thoughts.map(removal);
 }

@@ -1,61 +1,96 @@
-// The two stores made of JSON documents: the file tree, and an export.
-import { basename, dirname, join, resolve } from "node:path";
-import { explained } from "../../common/errors.ts";
-import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
-import { type JsonDocument, listFolder, type SessionFiles } from "../../storage/files.ts";
-import type { RecordRef } from "../../storage/record.ts";
-import type { Conversation, Message } from "./conversation.ts";
+// The store of versions before 1.2: one file for each session, message and part.
+import fs from "node:fs";
+import { basename, dirname, join, resolve, sep } from "node:path";
+import { attempt, explained } from "../../common/errors.ts";
+import { bomLength } from "../../json/parse.ts";
+import { fieldsOf, isObject, type JsonObject } from "../../json/value.ts";
+import type { StoreFile } from "../host.ts";
+import type { LoadFault } from "../session.ts";
+import { type Conversation, editAt, faultAt, removal, type Stored, type StoredMessage } from "./conversation.ts";
+import { loadRecord } from "./record-faults.ts";
+import { describe, sessionIdOf } from "./session-info.ts";
 
-function sessionIdOf(info: JsonObject): string | undefined {
-  return /^ses_[\w-]+$/.exec(textOf(info.id) ?? "")?.[0];
-}
-
-export const isExport = (value: unknown): boolean =>
-  sessionIdOf(fieldsOf(fieldsOf(value).info)) !== undefined && Array.isArray(fieldsOf(value).messages);
+const storageOf = (path: string): string => join(path, "../../..");
+const isInSessionFolder = (path: string): boolean => basename(dirname(dirname(resolve(path)))) === "session";
 
 export const isSessionFile = (value: unknown, path: string): boolean =>
-  sessionIdOf(fieldsOf(value)) !== undefined && basename(dirname(dirname(resolve(path)))) === "session";
+  sessionIdOf(value) !== undefined && isInSessionFolder(path);
 
-export function exportedConversation({ value, ref: record }: JsonDocument): Conversation {
-  const { info, messages } = fieldsOf(value);
-  const id = sessionIdOf(fieldsOf(info)) ?? "";
-  const toMessage = (message: JsonObject, index: number): Message => ({
-    id: String(fieldsOf(message.info).id),
-    info: fieldsOf(message.info),
-    record,
-    parts: elementsOf(message.parts).map((part, at) => ({
-      value: fieldsOf(part),
-      record,
-      pointer: `/messages/${index}/parts/${at}`,
-    })),
-  });
-  return { id, version: textOf(fieldsOf(info).version), messages: elementsOf(messages).map(fieldsOf).map(toMessage) };
+export const liesAsSessionFile = (path: string): boolean =>
+  /^ses_[\w-]+\.json$/.test(basename(path)) &&
+  isInSessionFolder(path) &&
+  fs.existsSync(join(storageOf(path), "message"));
+
+function readStored(path: string, id: string, { files, mode }: StoreFile): Stored {
+  const content = explained(path, () => files.bytes(path));
+  const start = bomLength(content);
+  const bytes = start > 0 ? content.subarray(start) : content;
+  const record = { path, start, end: content.length, eolLength: 0 };
+  return { id, at: { record, pointer: "" }, value: explained(path, () => mode.parse(bytes)), bytes };
 }
 
-function* documentsIn(
-  folder: string,
-  files: SessionFiles,
-): Generator<{ id: string; value: JsonObject; record: RecordRef }> {
-  const names = listFolder(folder);
-  for (const name of names.filter((each) => /^[^.].*\.json$/i.test(each)).sort()) {
-    const path = join(folder, name);
-    const { value, ref } = explained(path, () => files.document(path));
-    yield { id: name.slice(0, -".json".length), value: fieldsOf(value), record: ref };
-  }
+/** opencode takes every name for a record's, cuts five characters off it, and stops when that file is missing. */
+function strayFault(folder: string, name: string, { files }: StoreFile): LoadFault | undefined {
+  const path = join(folder, name);
+  const content = attempt(() => files.bytes(path));
+  if (!content) return undefined;
+  const at = { record: files.wholeRef(path), pointer: "" };
+  const hidden = join(folder, `.${name}`);
+  const edits = [{ op: "writeFile", path: hidden, content } as const, removal(at)];
+  const mend = { safety: "safe", action: "put a dot before its name", edits } as const;
+  return faultAt(at, "", "a file that is no record lies among the records", files.exists(hidden) ? undefined : mend);
 }
 
 /** Takes `storage/session/<project>/<session>.json`, and reads its messages and parts from the folders beside. */
-export function storedConversation({ value, ref }: JsonDocument, files: SessionFiles): Conversation {
-  const id = sessionIdOf(fieldsOf(value)) ?? "";
-  const storage = join(ref.path, "../../..");
-  function* messages(sessionId: string): Generator<Message> {
-    for (const message of documentsIn(join(storage, "message", sessionId), files)) {
-      const parts = Array.from(documentsIn(join(storage, "part", message.id), files), (part) => ({
-        ...part,
-        pointer: "",
-      }));
-      yield { id: message.id, info: message.value, record: message.record, parts };
+export function storedConversation(file: StoreFile): Conversation {
+  const { path, files } = file;
+  const storage = storageOf(path);
+  const stored = readStored(path, basename(path, ".json"), file);
+  const id = sessionIdOf(stored.value) ?? stored.id;
+  const faults: LoadFault[] = [];
+  const strays = new Set<string>();
+
+  function namesIn(folder: string): string[] {
+    const names = files.list(folder).filter((name) => !name.startsWith("."));
+    const isRecord = (name: string): boolean => /\.json$/i.test(name);
+    for (const name of names) {
+      if (isRecord(name) || strays.has(folder + name)) continue;
+      strays.add(folder + name);
+      const fault = strayFault(folder, name, file);
+      if (fault) faults.push(fault);
     }
+    return names.filter(isRecord).sort();
   }
-  return { id, version: textOf(fieldsOf(value).version), messages: messages(id) };
+  const read = (folder: string, name: string): Stored =>
+    readStored(folder + sep + name, name.slice(0, -".json".length), file);
+
+  const messageFolder = join(storage, "message", id);
+  const partRoot = join(storage, "part");
+  const messageNames = namesIn(messageFolder);
+  function readMessage(name: string): StoredMessage {
+    const message = read(messageFolder, name);
+    const folder = partRoot + sep + message.id;
+    return { ...message, parts: namesIn(folder).map((part) => read(folder, part)) };
+  }
+  function* messages(): Generator<StoredMessage> {
+    for (const name of messageNames) yield readMessage(name);
+  }
+
+  const timeOfFile = (): JsonObject => {
+    const written = Number(files.open(path).stats.mtimeMs);
+    return { created: written, updated: written };
+  };
+  function rebuild(): JsonObject {
+    const folders = messageNames.map((name) => fieldsOf(fieldsOf(read(messageFolder, name).value).path).cwd);
+    const directory = folders.find((folder) => typeof folder === "string") ?? "";
+    const projectID = basename(dirname(resolve(path)));
+    return { id, slug: id, version: "unknown", projectID, directory, title: "Recovered session", time: timeOfFile() };
+  }
+  const info = loadRecord(stored, "session file", faults, rebuild) ?? {};
+  if (!isObject(info.time)) {
+    const edits = [editAt(stored.at, { op: "set", pointer: "/time", value: timeOfFile() })];
+    faults.push(faultAt(stored.at, "", "session file has no time", { safety: "safe", action: "give it one", edits }));
+  }
+  const lastMessages = (count: number): StoredMessage[] => messageNames.slice(-count).map(readMessage);
+  return { id, store: "files", ...describe(info), faults, messages, lastMessages };
 }

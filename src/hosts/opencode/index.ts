@@ -1,9 +1,11 @@
-import { basename, join, resolve } from "node:path";
-import type { Host } from "../host.ts";
+import { basename, dirname, join, resolve } from "node:path";
+import type { Host, Resume } from "../host.ts";
 import { holdsAny, inHome, namesIn, pathFromEnv } from "../locations.ts";
 import { opencodeDatabase } from "./database.ts";
-import { exportedConversation, isExport, isSessionFile, storedConversation } from "./files.ts";
-import { toSession } from "./replay.ts";
+import { exportedConversation, exportedId } from "./export.ts";
+import { isSessionFile, liesAsSessionFile, storedConversation } from "./files.ts";
+import { toSession } from "./session.ts";
+import { sessionIdOf } from "./session-info.ts";
 
 const DATABASE_NAME = /^opencode(-.+)?\.db$/;
 
@@ -13,17 +15,37 @@ function storesAmong(names: Iterable<string>): string[] {
   return databases.includes("opencode.db") ? databases : [...databases, "storage"];
 }
 
+/** The same folder on every system. */
+const dataFolder = (): string => join(pathFromEnv("XDG_DATA_HOME") ?? inHome(".local", "share"), "opencode");
+
+function namedDatabase(): string | undefined {
+  const named = process.env.OPENCODE_DB;
+  return named && named !== ":memory:" ? resolve(dataFolder(), named) : undefined;
+}
+
+const command = (id: string, folder: string | undefined, env?: Record<string, string>): Resume => ({
+  words: ["opencode", "--session", id],
+  folder,
+  env,
+});
+
 export const opencode: Host = {
   name: "opencode",
   document: {
     holds: isSessionFile,
-    read: (document, { files, mode }) => toSession(storedConversation(document, files), mode),
+    idOf: sessionIdOf,
+    read: (_document, file) => toSession(storedConversation(file), file.mode),
+  },
+  remnant: { liesAt: liesAsSessionFile, read: (file) => toSession(storedConversation(file), file.mode) },
+  resume({ path, id, project }) {
+    const data = join(path, "../../../..");
+    if (data === dataFolder()) return command(id, project);
+    if (basename(data) === "opencode") return command(id, project, { XDG_DATA_HOME: dirname(data) });
+    return { instructions: `Put this storage folder in opencode's data folder, then run opencode --session ${id}` };
   },
   defaultStores() {
-    // The same folder on every system.
-    const data = join(pathFromEnv("XDG_DATA_HOME") ?? inHome(".local", "share"), "opencode");
-    const named = process.env.OPENCODE_DB;
-    if (named && named !== ":memory:") return [resolve(data, named)];
+    const [data, named] = [dataFolder(), namedDatabase()];
+    if (named) return [named];
     return [...new Set(["opencode.db", ...storesAmong(namesIn(data))])].map((name) => join(data, name));
   },
   sessionEntries(folder, names) {
@@ -37,8 +59,25 @@ export const opencode: Host = {
 
 export const opencodeExport: Host = {
   name: "opencode-export",
-  document: { holds: isExport, read: (document, { mode }) => toSession(exportedConversation(document), mode) },
+  document: {
+    holds: (value) => exportedId(value) !== undefined,
+    idOf: exportedId,
+    read: (document, { mode }) => toSession(exportedConversation(document), mode),
+  },
   reminder: () => "opencode import keeps rows that already exist: to cure the session itself, repair opencode.db.",
+  resume: ({ id }) => ({
+    instructions: `Give this file to opencode import, where the session does not exist yet, then run opencode --session ${id}`,
+  }),
 };
 
-export const opencodeSqlite: Host = { name: "opencode-sqlite", database: opencodeDatabase };
+export const opencodeSqlite: Host = {
+  name: "opencode-sqlite",
+  database: opencodeDatabase,
+  resume({ path, id, project }) {
+    if (path === (namedDatabase() ?? join(dataFolder(), "opencode.db"))) return command(id, project);
+    // Versions before 1.17 know only the first of these.
+    const data = dirname(path);
+    const isDataFolder = basename(data) === "opencode" && basename(path) === "opencode.db" && !namedDatabase();
+    return command(id, project, isDataFolder ? { XDG_DATA_HOME: dirname(data) } : { OPENCODE_DB: path });
+  },
+};

@@ -1,0 +1,118 @@
+// Walks a session's messages as opencode does when it resumes.
+import type { TextPolicy } from "../../model/content.ts";
+import { createItem } from "../../model/item.ts";
+
+import { numberResponses } from "../../protocols/pairing.ts";
+import type { LoadFault } from "../session.ts";
+import { UnknownShapes } from "../unknown-shapes.ts";
+import { answerItems } from "./answer-items.ts";
+import type { Conversation, Message, StoredMessage } from "./conversation.ts";
+import { holdsContent, type Outline, type PartItem } from "./item.ts";
+import { type LoadedMessage, loadMessage, partOfType, tokenFault } from "./load-message.ts";
+import { promptItems } from "./prompt-item.ts";
+import { type Route, Routes } from "./route.ts";
+import { isLeftOut, isUsersOwnCall, type RoutedTurn, turnOf } from "./turn.ts";
+import { isEarly } from "./versions.ts";
+
+type Entry = Outline & Pick<LoadedMessage, "partFaults" | "metadataFaults">;
+
+/** Stands for reasoning that is all that its message holds. It is no part of a replay until it is found to be blank. */
+function loneThought(message: Outline): PartItem[] {
+  const [first] = message.thoughts;
+  if (!first || message.items.some(holdsContent)) return [];
+  const source = { message, parts: [], namespace: undefined, isEmpty: true };
+  return [createItem({ kind: "reasoning", place: first.record, pointer: first.pointer, exposure: "absent" }, source)];
+}
+
+export class History {
+  readonly messages: Entry[] = [];
+  readonly items: PartItem[] = [];
+  readonly turns: RoutedTurn[] = [];
+  readonly unknown = new UnknownShapes();
+  /** How many of the items the user has not undone. */
+  activeEnd = 0;
+  /** That of the last message, which opencode goes on with. */
+  route: Route | undefined;
+
+  readonly #session: Conversation;
+  readonly #policy: TextPolicy;
+  readonly #routes = new Routes();
+  readonly #positions = new Map<unknown, number>();
+  /** For each prompt that asks for a compaction, the first message that it keeps. */
+  readonly #keptFrom = new Map<unknown, unknown>();
+  #replayStart = 0;
+  #tokenFault: LoadFault | undefined;
+
+  constructor(session: Conversation, messages: Iterable<StoredMessage>, policy: TextPolicy) {
+    this.#session = session;
+    this.#policy = policy;
+    const { messageID, partID } = session.revert;
+    let previous: Message | undefined;
+    let lastActive: Message | undefined;
+    let isUndone = false;
+    for (const stored of messages) {
+      const message = loadMessage(stored, previous, session);
+      const isCut = stored.id === messageID;
+      isUndone ||= isCut && !partID;
+      if (message && isCut && partID) message.parts = message.parts.filter(({ id }) => id < partID);
+      if (message) this.#add(message, isUndone);
+      if (message && !isUndone) lastActive = message;
+      previous = message ?? previous;
+      isUndone ||= isCut;
+    }
+    if (lastActive?.info.role === "user" && this.route) this.turns.push(turnOf(lastActive, this.route, this.activeEnd));
+    // A later turn may have shown what was only guessed of an earlier one.
+    for (const turn of this.turns) turn.protocol = turn.route.protocol;
+    for (const message of this.messages.slice(0, this.#replayStart)) message.isSent = false;
+    for (const { isSent, items } of this.messages)
+      if (!isSent) for (const item of items) if (item.exposure === "sent") item.exposure = "dormant";
+  }
+
+  get loadFaults(): LoadFault[] {
+    const { faults, store, version } = this.#session;
+    const found = this.#tokenFault && (store === "files" || store === "database") ? [this.#tokenFault] : [];
+    const add = (fault: LoadFault, isReached: boolean): number =>
+      found.push(isReached ? fault : { ...fault, severity: "warning" });
+    for (const { partFaults, metadataFaults, isSent, route } of this.messages) {
+      for (const fault of partFaults) add(fault, isSent);
+      for (const fault of metadataFaults) add(fault, isSent && (route === this.route || isEarly(version)));
+    }
+    return faults.concat(found);
+  }
+
+  #add(message: LoadedMessage, isUndone: boolean): void {
+    const { id, at, info, partFaults, metadataFaults } = message;
+    const route = this.#routes.of(message);
+    const isSent = !isUndone && !isLeftOut(message);
+    const parts = message.parts.map((part) => part.at);
+    const entry: Entry = { at, route, parts, thoughts: [], items: [], isSent, partFaults, metadataFaults };
+    const start = this.items.length;
+    if (info.role === "assistant") {
+      entry.items = answerItems(message, entry, this.#policy, this.unknown);
+      entry.items.push(...loneThought(entry));
+    } else entry.items = promptItems(message, entry, this.#policy, isEarly(this.#session.version));
+    numberResponses(entry.items, start);
+    for (const item of entry.items) item.index = this.items.push(item) - 1;
+    this.#positions.set(id, this.messages.push(entry) - 1);
+    if (isUndone) return;
+    this.activeEnd = this.items.length;
+    if (route.provider || !this.route) this.route = route;
+    if (info.role === "assistant") this.#addAnswer(message, route, start);
+    else {
+      const compaction = partOfType(message, "compaction");
+      if (compaction) this.#keptFrom.set(id, compaction.tail_start_id ?? id);
+    }
+  }
+
+  #addAnswer(message: Message, route: Route, start: number): void {
+    const { finish, summary, error, parentID } = message.info;
+    if (finish) this.#tokenFault = summary ? undefined : tokenFault(message);
+    const isCompaction = summary && finish && !error && this.#keptFrom.has(parentID);
+    if (isCompaction) {
+      this.#replayStart = this.#positions.get(this.#keptFrom.get(parentID)) ?? 0;
+      for (const turn of this.turns) turn.inputEnd = undefined;
+    }
+    // A summary counts as input, so that a rewind may go back to it but never brings back what it replaced.
+    if (!isUsersOwnCall(message)) this.turns.push(turnOf(message, route, isCompaction ? this.items.length : start));
+  }
+}

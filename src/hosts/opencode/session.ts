@@ -1,0 +1,75 @@
+import { fieldsOf, textOf } from "../../json/value.ts";
+import type { ChangeKind } from "../../model/change.ts";
+import { isOverlong } from "../../model/item.ts";
+import { wasTaken } from "../../model/turn.ts";
+import type { ReadMode } from "../read-mode.ts";
+import { type StoredSession, storedReplay } from "../session.ts";
+import type { Conversation } from "./conversation.ts";
+import { storeEdits } from "./edits.ts";
+import { setExposures } from "./exposure.ts";
+import { History } from "./history.ts";
+import { isEarly } from "./versions.ts";
+
+const CHANGES: ChangeKind[] = ["drop", "set-id", "replace-content", "cut-back"];
+const PLACEHOLDER_TITLE = /^(New|Child) session - \d{4}-/;
+const TITLE_LENGTH = 200;
+
+/** A glance reads back from the end, as far as the last request that was taken. */
+function historyOf(conversation: Conversation, mode: ReadMode): History {
+  const { lastMessages, revert, faults } = conversation;
+  const ownFaults = faults.length;
+  for (let count = 1; mode.isGlance && lastMessages && !revert.messageID; count *= 4) {
+    const messages = lastMessages(count);
+    const history = new History(conversation, messages, mode);
+    if (messages.length < count || history.turns.some(wasTaken)) return history;
+    faults.length = ownFaults;
+  }
+  return new History(conversation, conversation.messages(), mode);
+}
+
+function titleOf({ about: { title }, messages }: Conversation): string | undefined {
+  if (title && !PLACEHOLDER_TITLE.test(title)) return title;
+  for (const { parts } of messages(1)) {
+    const texts = parts
+      .map(({ value }) => fieldsOf(value))
+      .filter(({ type, synthetic }) => type === "text" && !synthetic);
+    return textOf(texts[0]?.text) ?? title;
+  }
+  return title;
+}
+
+export function toSession(conversation: Conversation, mode: ReadMode): StoredSession {
+  const { id, version, store } = conversation;
+  const history = historyOf(conversation, mode);
+  const { items, turns, route, activeEnd, loadFaults } = history;
+  setExposures(history, isEarly(version));
+  const isChecked = store !== "newer-engine";
+  const protocol = (isChecked && route?.protocol) || "unknown";
+  const sendsLongIds = items.some(
+    (item) => item.exposure === "sent" && item.idExposure === "sent" && isOverlong(item.id),
+  );
+  return {
+    id,
+    replays: [
+      storedReplay(
+        {
+          items,
+          turns,
+          protocol,
+          provider: route?.provider,
+          changes: isChecked ? CHANGES : ["cut-back"],
+          followerIds: "remove",
+          orphanRepair: "none",
+          // Messages and Gemini take the system prompt apart from the history.
+          leadingItems: protocol === "messages" || protocol === "gemini" ? 0 : 1,
+          conversation: () => items.slice(0, activeEnd).filter(({ source }) => !source.isHostsOwn),
+        },
+        (changes) => storeEdits(changes, history.messages, protocol),
+      ),
+    ],
+    about: { ...conversation.about, title: titleOf(conversation)?.slice(0, TITLE_LENGTH) },
+    loadFaults,
+    unchecked: history.unknown.notes,
+    advice: sendsLongIds ? "Upgrading opencode to 1.17.18 or later also cures overlong item IDs." : undefined,
+  };
+}
