@@ -80,7 +80,9 @@ export function nextRung(situation: Situation, tryOut: (policy: Policy) => Trial
   }
   const repair = named ? undefined : repairRung(situation, tryOut);
   if (repair) return repair;
-  const steps: (StepName | undefined)[] = named ? [named] : refusal ? [refusal.fault.step, "rewind"] : [];
+  // A host that adds something to strip at each try must not keep the ladder on that step.
+  const isWornOut = refusal?.fault.step === "strip" && situation.taken.filter((step) => step === "strip").length > 1;
+  const steps = named ? [named] : refusal ? ([isWornOut ? undefined : refusal.fault.step, "rewind"] as const) : [];
   return steps
     .flatMap((step) => (step ? [rungOf(step, situation)] : []))
     .find(({ policy }) => tryOut(policy).stepHasEffect);

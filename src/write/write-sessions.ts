@@ -19,7 +19,7 @@ import { repairFiles } from "./repair-files.ts";
 import type { Writing } from "./writing.ts";
 
 /** One command's write: what to plan, and how the backups should remember it. */
-export interface WriteJob extends Pick<Writing, "policy" | "backups" | "transcript" | "shared"> {
+export interface WriteJob extends Pick<Writing, "policy" | "backups" | "transcript" | "shared" | "signal"> {
   step: StepName;
   /** The step was chosen to cure the session, so the session must be tried before the next. */
   isRevival?: boolean;
@@ -91,7 +91,7 @@ export async function writeSessions(found: Survey, job: WriteJob, options: Repai
       break;
     }
     try {
-      const outcomes = await repairStore(path, sessions, { ...job, shared }, isDryRun);
+      const outcomes = await repairStore(path, sessions, { ...job, shared, signal: options.signal }, isDryRun);
       for (const [index, session] of sessions.entries()) {
         const outcome = outcomes[index];
         const { format, id } = session.report;

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
-import { repair, scan, strip, undo } from "../../src/index.ts";
+import { exportSession, list, repair, revive, scan, strip, undo } from "../../src/index.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BIN = join(ROOT, "bin/copilot-replay-repair.js");
@@ -82,6 +82,9 @@ export function workspace() {
     scan: (options) => scan(store, { backupDir, ...options }),
     fix: (options) => repair(store, { backupDir, ...options }),
     strip: (options) => strip(store, { backupDir, ...options }),
+    list: async (options) => (await list(store, { backupDir, ...options })).sessions,
+    revive: (options) => revive(store, { backupDir, ...options }),
+    export: (options) => exportSession(store, { backupDir, ...options }),
     undo: (run, options) => undo(run, { backupDir, ...options }),
     cli(args, { node = [], ...options } = {}) {
       const settings = { cwd: root, encoding: "utf8", maxBuffer: 1 << 28, ...options, env: { ...env, ...options.env } };

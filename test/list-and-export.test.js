@@ -1,0 +1,209 @@
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
+import { join } from "node:path";
+import { expect, test, vi } from "vitest";
+import { commandText, userShell } from "../src/common/shell.ts";
+import { exportSession, list, repair, revive, scan, strip, UsageError, undo } from "../src/index.ts";
+import { item, longId, pi } from "./support/sessions.js";
+import { IS_WINDOWS, snapshot, toJsonl, workspace } from "./support/workspace.js";
+
+const HOUR = 3_600_000;
+const worked = (title) => [pi.user(title), pi.assistant([pi.thinking("rs_1"), pi.text("msg_1")])];
+const refused = (title) => [...worked(title), pi.user(), pi.refusal("400 Bad Request")];
+
+/** Writes a session into pi's default store. */
+function store(space, id, steps, { hoursAgo = 1, cwd = "/elsewhere" } = {}) {
+  const timestamp = new Date(Date.now() - hoursAgo * HOUR).toISOString();
+  const path = join(space.home, ".pi/agent/sessions/--project--", `${id}.jsonl`);
+  fs.mkdirSync(join(path, ".."), { recursive: true });
+  fs.writeFileSync(
+    path,
+    toJsonl(pi.session(steps, id).map((entry, at) => ({ ...entry, timestamp, ...(at === 0 && { cwd }) }))),
+  );
+  return path;
+}
+
+function threeSessions() {
+  const space = workspace();
+  store(space, "aaaaaaaa-1", worked("Add a\nlogin page"), { hoursAgo: 50, cwd: space.root });
+  store(space, "aaaaaaaa-2", refused("Fix the \u001b[31mbuild"), { hoursAgo: 3 });
+  store(space, "bbbbbbbb-3", worked("Write docs"), { hoursAgo: 2 });
+  return space;
+}
+
+const listedIds = (space, ...flags) =>
+  JSON.parse(space.cli(["list", ...flags, "--format", "json"]).stdout).sessions.map(({ id }) => id);
+
+test("list shows sessions newest first, with IDs as short as they can be typed and titles as text", () => {
+  const space = threeSessions();
+  const lines = space.cli(["list"]).stdout.split("\n");
+  expect(lines.slice(0, 4).map((line) => line.split(/ {2,}/))).toEqual([
+    ["STATE", "AGE", "HOST", "PROJECT", "ID", "TITLE"],
+    ["ok", "2h", "pi", "elsewhere", "bbbbbbbb", "Write docs"],
+    ["stuck", "3h", "pi", "elsewhere", "aaaaaaaa-2", "Fix the \\u001b[31mbuild"],
+    ["ok", "2d", "pi", expect.stringMatching(/^replay-test/), "aaaaaaaa-1", "Add a login page"],
+  ]);
+  expect(lines.at(-2)).toBe("  copilot-replay-repair revive");
+});
+
+test("list and scan take filters, and an ID in place of a path", () => {
+  const space = threeSessions();
+  expect(
+    [["--stuck"], ["--here"], ["--since", "1d"], ["--limit", "1"]].map((flags) => listedIds(space, ...flags)),
+  ).toEqual([["aaaaaaaa-2"], ["aaaaaaaa-1"], ["bbbbbbbb-3", "aaaaaaaa-2"], ["bbbbbbbb-3"]]);
+  const scanned = (...args) => {
+    const { status, stdout } = space.cli(["scan", ...args, "--format", "json"]);
+    return [status, stdout && JSON.parse(stdout).totals.sessions];
+  };
+  expect(
+    [
+      ["bbb"],
+      ["aaa"],
+      ["ccc"],
+      ["--since", "1d"],
+      ["--since", "5m"],
+      ["--since", "soon"],
+      ["--host", "pi"],
+      ["--host", "codex"],
+      ["--host", "vim"],
+    ].map((args) => scanned(...args)),
+  ).toEqual([
+    [0, 1],
+    [2, ""],
+    [2, 0],
+    [0, 2],
+    [0, 0],
+    [2, ""],
+    [0, 3],
+    [2, 0],
+    [2, ""],
+  ]);
+  expect(space.cli(["inspect", "bbb"]).stdout).toMatch(/^pi session bbbbbbbb-3\n/);
+  expect(space.cli(["strip", "bbb"]).stdout).toContain("1 repaired");
+});
+
+test("off a terminal, revive needs --yes and one stuck session, and lists several", () => {
+  const space = threeSessions();
+  const before = snapshot(space.home);
+  expect(space.cli(["revive"])).toMatchObject({ status: 2, stderr: expect.stringContaining("add --yes") });
+  const other = store(space, "cccccccc-4", refused("Mine"), { hoursAgo: 9, cwd: space.root });
+  expect(space.cli(["revive", "--yes"])).toMatchObject({
+    status: 2,
+    stdout: expect.stringMatching(/cccccccc-4[\s\S]*aaaaaaaa-2/),
+  });
+  fs.rmSync(other);
+  expect(snapshot(space.home)).toEqual(before);
+  expect(space.cli(["revive", "--yes"])).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/\n {2}pi .*aaaaaaaa-2.*\n$/),
+  });
+  expect(space.cli(["list"]).stdout).toContain("repaired, not yet resumed");
+  expect(space.cli(["scan"]).stdout).toContain("repaired, not yet resumed");
+});
+
+test("a list reads only the ends of a long session", async () => {
+  const space = workspace();
+  const turns = Array.from({ length: 1000 }, () => worked("word ".repeat(200))).flat();
+  const path = space.write("a.jsonl", pi.session([pi.user("First"), ...turns, ...refused("Last")]));
+  const reads = vi.spyOn(fs, "readSync");
+  expect(await space.list()).toMatchObject([{ title: "First", stuck: true }]);
+  expect(reads.mock.results.reduce((sum, { value }) => sum + value, 0)).toBeLessThan(fs.statSync(path).size / 4);
+});
+
+test("revive finds a session that will not load, although the damage lies where a list does not look", async () => {
+  const space = workspace();
+  const turns = Array.from({ length: 300 }, () => [pi.user("word ".repeat(200)), pi.assistant([pi.text()])]).flat();
+  const damaged = [pi.assistant([pi.call("a")]), { ...pi.result("a"), content: null }];
+  space.write("a.jsonl", pi.session([...turns, ...damaged, ...turns], "a"));
+  space.write("b.jsonl", pi.healthy("b"));
+  expect(await space.list({ stuck: true })).toEqual([]);
+  expect(await space.revive()).toMatchObject({ sessions: [{ id: "a" }], revival: { step: "fix" } });
+});
+
+test("a nightly repair leaves alone what the user undid, until the session changes", async () => {
+  const space = workspace();
+  const steps = [pi.user(), pi.assistant([pi.thinking(longId()), pi.text()]), pi.refusal("400 Bad Request")];
+  space.write("a.jsonl", pi.session(steps));
+  await space.fix({ refused: true });
+  await space.undo();
+  expect(await space.fix({ refused: true })).toMatchObject({
+    sessions: [],
+    skipped: [{ reason: expect.stringContaining("undone") }],
+  });
+  space.write("a.jsonl", pi.session([...steps, pi.user(), pi.refusal("400 Bad Request")]));
+  expect((await space.fix({ refused: true })).totals.fixed).toBe(1);
+});
+
+test("export gives the goal, the files, and the conversation with its calls in brief", async () => {
+  const space = workspace();
+  const call = (id, name, args) => ({ ...pi.call(id), name, arguments: args });
+  const patch = "*** Begin Patch\n*** Update File: b.ts\n*** End Patch";
+  space.write(
+    "a.jsonl",
+    pi.session(
+      [
+        pi.user("Rename `a`\u001b[2J"),
+        pi.assistant([
+          pi.thinking("rs_1"),
+          pi.text("msg_1", "Looking:\n```ts\nopen"),
+          call("1", "read", { path: "a.ts" }),
+          call("2", "apply_patch", { patch }),
+        ]),
+        pi.result("1", `const a = \`${"x".repeat(500)}`),
+        pi.user("Thanks"),
+      ],
+      "s1",
+    ),
+  );
+  await expect(await space.export()).toMatchFileSnapshot("transcripts/export.md");
+});
+
+test("export writes a private file, and refuses to guess among sessions", () => {
+  const space = threeSessions();
+  expect(space.cli(["export", "bbb", "--output", "out.md"]).status).toBe(0);
+  expect(fs.readFileSync(join(space.root, "out.md"), "utf8")).toMatch(/^# Write docs\n/);
+  if (!IS_WINDOWS) expect(fs.statSync(join(space.root, "out.md")).mode & 0o077).toBe(0);
+  expect(space.cli(["export", "home"])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("holds 3 sessions"),
+  });
+});
+
+const HOSTILE = {
+  words: ["printf", "%s|", "it's $(a) `b` \\ %X%", "\u001b##[c]"],
+  folder: "/",
+  env: { STORE: "a b;c" },
+};
+
+test.skipIf(IS_WINDOWS)("a resume command gives each word back unchanged in a POSIX shell", () => {
+  const command = commandText(HOSTILE, "posix");
+  expect(command).not.toMatch(/\p{Cc}|##\[/u);
+  expect(spawnSync("bash", ["-c", command], { encoding: "utf8" }).stdout).toBe(`${HOSTILE.words.slice(2).join("|")}|`);
+});
+
+test.each([
+  [{ SHELL: "/usr/bin/fish" }, "linux", "cd '/a b' && HOME_DIR='it\\'s' agent '$x%'"],
+  [{}, "win32", "cd -LiteralPath \"/a b\" ; $env:HOME_DIR = 'it''s'; agent '$x%'"],
+  [{ PROMPT: "$P$G" }, "win32", 'cd /d "/a b" && set "HOME_DIR=it\'s"&& agent "$x"^%""'],
+  [{ SHELL: "/usr/bin/bash", PROMPT: "" }, "win32", "cd '/a b' && HOME_DIR='it'\\''s' agent '$x%'"],
+])("a resume command is worded for the shell of %j on %s", (env, platform, expected) => {
+  expect(
+    commandText({ words: ["agent", "$x%"], folder: "/a b", env: { HOME_DIR: "it's" } }, userShell(env, platform)),
+  ).toBe(expected);
+});
+
+test.each([
+  ["items in place of paths", () => strip([item.user()]), "sanitizeInput"],
+  ["a number in place of a path", () => scan(7), "paths must be strings"],
+  ["null options", () => repair("a", null), "must be an object"],
+  ["one glob in place of a list", () => scan("a", { ignore: "*.json" }), "array of globs"],
+  ["one rule in place of a list", () => scan("a", { skipRules: "duplicate-id" }), "array of rule names"],
+  ["a limit of none", () => list("a", { limit: 0 }), "1 or more"],
+  ["several sessions", () => revive(["a", "b"]), "one session"],
+  ["an unknown step", () => revive("a", { step: "pray" }), "unknown step"],
+  ["no session", () => exportSession(), "needs a session"],
+  ["a report in place of its run", () => undo({ run: "a" }), "run"],
+])("the library names its misuse: %s", async (_, misuse, cause) => {
+  const error = await misuse().catch((thrown) => thrown);
+  expect([error instanceof UsageError, error.message]).toEqual([true, expect.stringContaining(cause)]);
+});
