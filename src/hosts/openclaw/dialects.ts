@@ -16,6 +16,9 @@ const KIMI_CALL_ID = /^functions\.[\w-]+:\d+$/;
 const KEPT_TOOL_NAME = /^[\w:.-]{1,64}$/;
 const MAX_IMAGE_BYTES = 5 * 1024 * 1024;
 
+const isBadBlock = (block: unknown): boolean =>
+  block === null || (fieldsOf(block).type === "text" && typeof fieldsOf(block).text !== "string");
+
 function readOwnFields(entry: Entry, value: JsonObject): void {
   if (entry.kind !== "assistant") return;
   const { model, content, errorCode } = fieldsOf(value.message);
@@ -49,9 +52,9 @@ function mendInMemory(item: PiItem, inUse: Model | undefined): void {
   else if (item.protocol === "messages" && item.ciphertext === "missing") item.exposure = "absent";
 }
 
-/** What is true of every version, and the entries with a null among their blocks, on which each of them fails. */
-function sharedDialect(): { dialect: Dialect; withNullBlock: Set<Entry | undefined> } {
-  const withNullBlock = new Set<Entry | undefined>();
+/** What is true of every version, and the entries with a block on which they fail. */
+function sharedDialect(): { dialect: Dialect; withBadBlock: Set<Entry | undefined> } {
+  const withBadBlock = new Set<Entry | undefined>();
   const dialect: Dialect = {
     dropsOrphans: true,
     movesResults: true,
@@ -59,15 +62,15 @@ function sharedDialect(): { dialect: Dialect; withNullBlock: Set<Entry | undefin
     fallbackClashes: "none",
     extend(entry, value) {
       readOwnFields(entry, value);
-      if (elementsOf(fieldsOf(value.message).content).includes(null)) withNullBlock.add(entry);
+      if (elementsOf(fieldsOf(value.message).content).some(isBadBlock)) withBadBlock.add(entry);
     },
   };
-  return { dialect, withNullBlock };
+  return { dialect, withBadBlock };
 }
 
 /** For JSONL files: the dialect to read with, and the one to judge by once the file is read. */
 export function fileDialects(): [reading: Dialect, judging: () => Dialect] {
-  const { dialect: shared, withNullBlock } = sharedDialect();
+  const { dialect: shared, withBadBlock } = sharedDialect();
   let isMarked = false;
   const dialect: Dialect = {
     ...shared,
@@ -83,7 +86,7 @@ export function fileDialects(): [reading: Dialect, judging: () => Dialect] {
       if (item.facts.oddName !== undefined) item.exposure = "absent";
     },
     failsOn(flaw, entry) {
-      if (flaw === "odd-content") return withNullBlock.has(entry);
+      if (flaw === "odd-content") return withBadBlock.has(entry);
       if (flaw === "no-content") return entry?.kind === "result";
       return flaw === "header" || flaw === "broken-link" || flaw === "no-message";
     },
@@ -93,7 +96,7 @@ export function fileDialects(): [reading: Dialect, judging: () => Dialect] {
 }
 
 export function databaseDialect(): Dialect {
-  const { dialect, withNullBlock } = sharedDialect();
+  const { dialect, withBadBlock } = sharedDialect();
   return {
     ...dialect,
     // On its Copilot route it sends no reasoning and no item IDs. On every route it shortens the other IDs.
@@ -105,6 +108,6 @@ export function databaseDialect(): Dialect {
       if (isCopilotRoute && isReasoning(item)) hideByVersion(item);
     },
     // It passes by any other entry that is not as it expects.
-    failsOn: (flaw, entry) => flaw === "odd-content" && entry?.kind === "assistant" && withNullBlock.has(entry),
+    failsOn: (flaw, entry) => flaw === "odd-content" && entry?.kind === "assistant" && withBadBlock.has(entry),
   };
 }

@@ -13,7 +13,10 @@ import { databaseLockHolder, gatewayReminder, sessionLockHolder } from "./live.t
 function read(file: LinesFile): Reading {
   const reading = readTranscriptFile(file, ...fileDialects());
   if (!("id" in reading)) return reading;
-  return { ...reading, about: withListing(reading.about, listingOfFile(file.path, reading.id)) };
+  const listing = listingOfFile(file.path, reading.id);
+  // OpenClaw does not load a file that no key points to. A turn that outlives a reset leaves one, with no header.
+  if (listing?.keys.length === 0) for (const fault of reading.loadFaults ?? []) fault.severity = "warning";
+  return { ...reading, about: withListing(reading.about, listing) };
 }
 
 export const openclaw: Host = {
