@@ -70,7 +70,8 @@ export class EventLog {
     else if (type === "session.task_complete") this.turns.expect(undefined);
     else if (type === "session.resume") {
       this.keepsReasoning = data.responsesReasoningKept === true;
-      this.#makeUpResults();
+      // Tools that are still running will give their own results.
+      if (!data.sessionWasActive && !data.continuePendingWork) this.#makeUpResults();
     } else if (type === "session.error") {
       this.#isInResponse = false;
       this.route.noteError(textOf(data.message) ?? "");
