@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { copilot, longId } from "../support/sessions.js";
+import { copilot } from "../support/copilot-cli.js";
+import { longId } from "../support/sessions.js";
 import { deadPid, findingsOf, hash16, idleProcess, readJsonl, workspace } from "../support/workspace.js";
 
 async function fixed(steps, options) {
@@ -32,8 +33,8 @@ test("a call is renamed wherever an event names it, but not in what the model wr
     copilot.message([name], {
       serverTools: { provider: "openai-responses", functionCallNamespaces: { [name]: "files" } },
     }),
-    ["tool.execution_start", { toolCallId: name, arguments: { toolCallId: id } }],
-    ["permission.requested", { request: { toolCallIds: [name] } }],
+    ["tool.execution_start", { toolCallId: name, toolName: "view", arguments: { toolCallId: id } }],
+    ["permission.requested", { requestId: "r1", permissionRequest: { toolCallIds: [name] } }],
     ["session.usage_record", { usage: { parentToolCallId: name } }, { agentId: "sub" }],
     copilot.result(name),
   ];
@@ -95,14 +96,14 @@ test("reasoning is judged once a resume says that it is kept", async () => {
     ["session.resume", { responsesReasoningKept: true }],
   ]);
   expect(findings).toEqual(["error unsafe-reasoning-id 2"]);
-  expect(events[1].data).toEqual(copilot.message([], { content: "answer" })[1]);
+  expect(events[1].data).toEqual(copilot.events([copilot.answer("answer")])[1].data);
 });
 
 test("the lock of a live process stops the write", async () => {
   const space = workspace();
   space.write(copilot.NAME, copilot.events(pair("a".repeat(90))));
   const host = await idleProcess();
-  for (const pid of [deadPid(), host.pid]) space.write(`session-state/0337fc69/inuse.${pid}.lock`, `${pid}\n`);
+  for (const pid of [deadPid(), host.pid]) space.write(`session-state/${copilot.ID}/inuse.${pid}.lock`, `${pid}\n`);
   expect((await space.fix()).failed[0].reason).toContain(`inuse.${host.pid}.lock`);
   await host.stop();
   expect((await space.fix()).totals.fixed).toBe(1);
@@ -114,5 +115,19 @@ test("a different request under the same ID is renamed, not removed", async () =
   expect(events[1].data.toolRequests).toEqual([
     toolRequests[0],
     { toolCallId: `call_${hash16("call_1#2")}`, name: "edit" },
+  ]);
+});
+
+test("a dry run lists the other reasoning that goes with a dropped item", async () => {
+  const space = workspace();
+  const reasoning = copilot.reasoning(longId());
+  reasoning.reasoningBlocks.blocks.push(copilot.reasoning("rs_2").reasoningBlocks.blocks[0]);
+  const kept = ["session.resume", { responsesReasoningKept: true }];
+  const steps = [copilot.answer("a", reasoning), copilot.user(), copilot.answer("b", copilot.reasoning("rs_3")), kept];
+  space.write(copilot.NAME, copilot.events(steps));
+  const [{ edits }] = (await space.fix({ dryRun: true })).sessions[0].findings;
+  expect(edits.map(({ line, pointer }) => `${line} ${pointer}`)).toEqual([
+    "2 /data/reasoningBlocks/blocks/0",
+    "2 /data/reasoningBlocks/blocks/1",
   ]);
 });
