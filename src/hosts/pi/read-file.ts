@@ -65,7 +65,7 @@ export function readTranscriptFile(file: LinesFile, dialect: Dialect, dialectAft
   return {
     ...session,
     about: { ...session.about, isAuxiliary: isSubagentSession(path) },
-    loadFaults: fileFaults.concat(session.loadFaults ?? []),
+    loadFaults: fileFaults.concat(session.loadFaults ?? []).sort((a, b) => (a.place.line ?? 0) - (b.place.line ?? 0)),
     damages,
   };
 }
