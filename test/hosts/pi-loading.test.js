@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { expect, test } from "vitest";
-import { answer, calling, FILE_NAME, gistOf, MESSAGES, stored } from "../support/pi.js";
+import { answer, CHAT, calling, FILE_NAME, gistOf, MESSAGES, stored } from "../support/pi.js";
 import { pi } from "../support/sessions.js";
 import { toJsonl } from "../support/workspace.js";
 
@@ -27,6 +27,13 @@ test.each([
   const { findings, repaired } = stored(pi.session([calling(["a"], MESSAGES), message]));
   expect(await findings()).toEqual(["error unloadable-record 3"]);
   expect((await repaired())[2].message).toEqual({ ...message, ...mended });
+});
+
+test("a call and a result that have both lost their ID still pair", async () => {
+  const [, turn, result] = await stored(
+    pi.session([calling([null], CHAT), pi.result(null), answer("ok", CHAT)]),
+  ).repaired();
+  expect([turn.message.content[0].id, result.message.toolCallId]).toEqual(["", ""]);
 });
 
 test("null content is a warning on another branch, and nothing to a version that takes it", async () => {

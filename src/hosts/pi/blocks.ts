@@ -109,6 +109,7 @@ function readCall(item: PiItem, block: JsonObject, { separator, mode, flaws }: R
   setToolName(item, block.name, mode);
   // A row has no length of its own.
   setArguments(item, block.arguments ?? {}, mode, entry.ref.end - entry.ref.start || undefined);
+  if (typeof block.id !== "string") flaws.lacks("no-result-id", entry, `${item.pointer}/id`, "", "call ID");
   if (typeof block.name !== "string") flaws.lacks("no-name", entry, `${item.pointer}/name`, "", "tool name");
   if ((block.arguments ?? null) !== null) return;
   const kind = block.arguments === null ? "null-arguments" : "no-arguments";

@@ -11,6 +11,7 @@ export type FlawKind =
   /** Content that is no list, or a block that is no object or lacks what it is for. */
   | "odd-content"
   | "no-thinking-text"
+  /** On a result, or on its call. */
   | "no-result-id"
   | "no-name"
   | "no-arguments"
