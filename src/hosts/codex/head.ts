@@ -4,6 +4,7 @@ import { bomLength } from "../../json/parse.ts";
 import { fieldsOf, type JsonObject } from "../../json/value.ts";
 import { type JsonRecord, recordsOf } from "../../storage/jsonl.ts";
 import type { RecordEdit, RecordRef, StoreEdit } from "../../storage/record.ts";
+import { toBytes } from "../../storage/record-splices.ts";
 import type { Damage } from "../../storage/salvage.ts";
 import { type ByteSource, firstBytes } from "../../storage/source.ts";
 import type { StoreFile } from "../host.ts";
@@ -41,10 +42,13 @@ function openingOf(path: string, content: ByteSource): JsonRecord[] {
   return records;
 }
 
-function memberFlaw({ value, ref }: JsonRecord, rebuilt: JsonObject): Flaw {
+function memberFlaw({ value, ref }: JsonRecord, rebuilt: JsonObject, room: number): Flaw {
   const keys = badMembers(fieldsOf(value.payload));
   const edits = memberEdits(keys, rebuilt);
   if (typeof value.timestamp !== "string") edits.push({ op: "set", pointer: "/timestamp", value: rebuilt.timestamp });
+  // Without its copy of the instructions, Codex uses the model's own.
+  if (toBytes(editValue(value, edits)).length > ref.end - ref.start + room)
+    edits.push({ op: "remove", pointer: "/payload/base_instructions" });
   return {
     header: fieldsOf(fieldsOf(editValue(value, edits)).payload),
     message: `the header has no valid ${keys.join(", ") || "timestamp"}`,
@@ -82,7 +86,7 @@ function lostFlaw({ value, ref }: JsonRecord, wreck: Damage | undefined, header:
   };
 }
 
-function flawOf(path: string, content: ByteSource, wreck: Damage | undefined): Flaw | undefined {
+function flawOf(path: string, content: ByteSource, wreck: Damage | undefined, room: number): Flaw | undefined {
   const opening = openingOf(path, content);
   const [first] = opening;
   const rebuilt = rebuiltHeader(
@@ -90,7 +94,7 @@ function flawOf(path: string, content: ByteSource, wreck: Damage | undefined): F
     opening.map(({ value }) => value),
   );
   if (!first || !rebuilt) return undefined;
-  if (first.value.type === "session_meta") return memberFlaw(first, rebuilt);
+  if (first.value.type === "session_meta") return memberFlaw(first, rebuilt, room);
   // A fork that is a full copy holds its parent's header too.
   const at = opening.findIndex(({ value }) => headerIn(value)?.id === nameOf(path)?.thread && headerIn(value));
   const late = opening[at];
@@ -107,18 +111,15 @@ export function readHead({ path, files, mode }: StoreFile): Head | undefined {
   const stored = headerIn(value);
   const isStrict = !(stored && (isEarlyHeader(value) || isSample(stored)));
   const isWhole = stored && (!isStrict || (typeof value.timestamp === "string" && badMembers(stored).length === 0));
-  const flaw = isWhole ? undefined : flawOf(path, content, damages[0]);
+  const cut = place.start > 0 ? bomLength(firstBytes(content, BOM_LENGTH)) : 0;
+  // As a rule the offsets date from before the damage, so a mend gives the start of the file its old length.
+  const drift = mode.isGlance || (isWhole && cut === 0) ? undefined : driftOf(path, content);
+  const flaw = isWhole ? undefined : flawOf(path, content, damages[0], (drift ?? Number.POSITIVE_INFINITY) + cut);
   const header = flaw?.header ?? stored;
   if (typeof header?.id !== "string") return undefined;
   const head: Head = { path, header, place, faults: [], growth: 0, wreckEnd: 0, isStrict };
-  const hasBom = place.start > 0 && bomLength(firstBytes(content, BOM_LENGTH)) > 0;
-  if (!flaw && !hasBom) return head;
-
-  // As a rule the offsets date from before the damage, so the mend gives the start of the file its old length.
-  const drift = mode.isGlance ? undefined : driftOf(path, content);
-  const cut = hasBom ? BOM_LENGTH : 0;
   const addFault = (message: string, mend: Mend): number => head.faults.push({ place, pointer: "", message, mend });
-  if (hasBom) {
+  if (cut > 0) {
     const padding: StoreEdit[] = !flaw && drift === 0 ? [{ record: place, growBy: cut }] : [];
     const edits: StoreEdit[] = [{ op: "removeBom", path }, ...padding];
     addFault("the file begins with a byte order mark", { safety: "safe", action: "remove the byte order mark", edits });

@@ -5,7 +5,15 @@ import { fieldsOf, isObject, type JsonObject, textOf } from "../../json/value.ts
 import { nameOf } from "./home.ts";
 
 const isText = (value: unknown): boolean => typeof value === "string";
-const REQUIRED = ["id", "timestamp", "cwd", "originator", "cli_version"];
+const matching = (pattern: RegExp) => (value: unknown) => typeof value === "string" && pattern.test(value);
+
+const REQUIRED = {
+  id: matching(/^[0-9a-f-]{32,36}$/i),
+  timestamp: matching(/^\d{4}-\d\d-\d\dT/),
+  cwd: isText,
+  originator: isText,
+  cli_version: isText,
+};
 
 /** Each may be absent, but no other value is taken. */
 const OPTIONAL: Record<string, (value: unknown) => boolean> = {
@@ -27,20 +35,21 @@ export const isSample = (header: JsonObject): boolean =>
 
 export function badMembers(header: JsonObject): string[] {
   const optional = Object.entries(OPTIONAL).filter(([key, fits]) => key in header && !fits(header[key]));
-  return [...REQUIRED.filter((key) => !isText(header[key])), ...optional.map(([key]) => key)];
+  const required = Object.entries(REQUIRED).filter(([key, fits]) => !fits(header[key]));
+  return [...required, ...optional].map(([key]) => key);
 }
 
 /** A header made from the file's name and its first lines. Undefined if the name holds no thread ID. */
 export function rebuiltHeader(path: string, lines: readonly JsonObject[]): JsonObject | undefined {
   const payloads = lines.map(({ payload }) => fieldsOf(fieldsOf(payload).thread_settings ?? payload));
-  const stated = (key: string, among = payloads): string | undefined =>
+  const stated = (key: string, among: readonly JsonObject[] = payloads): string | undefined =>
     among.map((each) => textOf(each[key])).find(Boolean);
   const id = nameOf(path)?.thread ?? stated("thread_id");
   const [, day = "1970-01-01"] = /^rollout-(\d{4}-\d\d-\d\d)/.exec(basename(path)) ?? [];
   if (id === undefined) return undefined;
   return {
     id,
-    timestamp: stated("timestamp", [...lines]) ?? `${day}T00:00:00.000Z`,
+    timestamp: stated("timestamp", lines) ?? `${day}T00:00:00.000Z`,
     cwd: stated("cwd") ?? "/",
     originator: "codex_cli_rs",
     cli_version: "0.0.0",

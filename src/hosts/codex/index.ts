@@ -17,7 +17,10 @@ export const codex: Host = {
   lines: {
     opensWith: (first) => headerIn(first) !== undefined,
     holds: (records) => records.some(({ type, payload }) => LINE_TYPES.has(type) && payload !== undefined),
-    idOf: (first) => textOf(headerIn(first)?.id),
+    idOf: (first, path) => {
+      const id = textOf(headerIn(first)?.id);
+      return id === (nameOf(path)?.thread ?? id) ? id : undefined;
+    },
     isLog: true,
     read: readRollout,
   },

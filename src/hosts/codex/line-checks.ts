@@ -1,14 +1,13 @@
 // What Codex's loader makes of the lines after the header.
 import { isUtf8 } from "node:buffer";
-import { fieldsOf, type JsonObject, parseJson } from "../../json/value.ts";
-import type { RecordRef, StoreEdit } from "../../storage/record.ts";
+import { elementsOf, fieldsOf, type JsonObject, parseJson } from "../../json/value.ts";
+import type { RecordRef } from "../../storage/record.ts";
 import type { ReadMode } from "../read-mode.ts";
 import type { LoadFault } from "../session.ts";
-import { SILENT_EVENT } from "./edits.ts";
+import { indexedMode } from "./databases.ts";
 import type { Head } from "./head.ts";
-import { baseOf, isPaginated } from "./header.ts";
+import { isPaginated } from "./header.ts";
 import { badMemberOf } from "./item.ts";
-import { databaseOf, forkPoints } from "./offsets.ts";
 
 /** The member over which Codex skips a line that holds an item. */
 export function skipReason(line: JsonObject): string | undefined {
@@ -22,23 +21,21 @@ export class LineChecks {
   failsOnDamage = false;
   /** The latest time on any line. */
   timestamp = "";
-  #nextOrdinal: number;
-  /** The lines at the end that have no ordinal. */
-  #unnumbered: RecordRef[] = [];
   /** The line just parsed with `?` for its stray bytes, if it has any. */
   #cleaned: unknown;
+  #isReadAsText: boolean | undefined;
   readonly #head: Head;
   readonly #mode: ReadMode;
 
   constructor(head: Head, mode: ReadMode) {
     this.#head = head;
     this.#mode = mode;
-    this.#nextOrdinal = baseOf(head.header)?.ordinal || 0;
   }
 
-  /** With its database, Codex reads a paginated thread line by line, and skips those that are not UTF-8. */
+  /** Codex reads a thread that it has indexed as paginated line by line, and skips those that are not UTF-8. */
   #needsUtf8(): boolean {
-    return !isPaginated(this.#head.header) || !databaseOf(this.#head.path, "state");
+    this.#isReadAsText ??= !isPaginated(this.#head.header) || indexedMode(this.#head.path) !== "paginated";
+    return this.#isReadAsText;
   }
 
   readonly parse = (bytes: Buffer): unknown => {
@@ -52,11 +49,7 @@ export class LineChecks {
   /** Takes each line as it is parsed. */
   check(line: JsonObject, place: RecordRef): void {
     if (typeof line.timestamp === "string" && line.timestamp > this.timestamp) this.timestamp = line.timestamp;
-    if (typeof line.ordinal !== "number") this.#unnumbered.push(place);
-    else {
-      this.#nextOrdinal = Math.max(this.#nextOrdinal, line.ordinal + 1);
-      this.#unnumbered.length = 0;
-    }
+    if (line.type === "compacted") this.#checkCompaction(fieldsOf(line.payload), place);
     if (this.#cleaned === undefined) return;
     const edits = [{ record: place, replaceWith: this.#cleaned }];
     this.faults.push({
@@ -73,39 +66,20 @@ export class LineChecks {
     this.faults.push({ place, pointer: "/payload", message, severity: "warning" });
   }
 
-  /** For a line that is added at the end, after any mend. Unset where lines have no ordinals. */
-  get nextOrdinal(): number | undefined {
-    const isNumbered = isPaginated(this.#head.header) || this.#unnumbered.length === 0;
-    return isNumbered ? this.#nextOrdinal + this.#unnumbered.length : undefined;
-  }
-
-  /** Codex numbers on from the last line, and stops if that has no ordinal. */
-  ordinalFault(): LoadFault | undefined {
-    const [first, last] = [this.#unnumbered[0], this.#unnumbered.at(-1)];
-    if (!first || !last || !isPaginated(this.#head.header)) return undefined;
-    const { path } = last;
-    const isForkedThere =
-      !this.#mode.isGlance &&
-      forkPoints(path).some(({ offset }) => this.#unnumbered.some(({ end, eolLength }) => end + eolLength === offset));
-    const numbered = this.#unnumbered.map(
-      (record, n): StoreEdit => ({
-        record,
-        edits: [{ op: "set", pointer: "/ordinal", value: this.#nextOrdinal + n }],
-        mayResize: true,
-      }),
-    );
-    const closing = { timestamp: this.timestamp, ordinal: this.#nextOrdinal + numbered.length - 1, ...SILENT_EVENT };
-    return {
-      place: last,
-      pointer: "/ordinal",
-      message: "the last line has no ordinal",
-      mend: isForkedThere
-        ? {
-            safety: "safe",
-            action: "add an empty event that has one",
-            edits: [{ op: "appendLines", path, values: [closing] }],
-          }
-        : { safety: "safe", action: "number the lines at the end", edits: numbered },
-    };
+  #checkCompaction(payload: JsonObject, place: RecordRef): void {
+    const { replacement_history: items, replacement_history_metadata: metadata } = payload;
+    if (!Array.isArray(metadata) || metadata.length === elementsOf(items).length) return;
+    const pointer = "/payload/replacement_history_metadata";
+    this.faults.push({
+      place,
+      pointer,
+      message: "Codex ignores this compaction, as its items and their metadata differ in number",
+      severity: "warning",
+      mend: {
+        safety: "safe",
+        action: "remove the metadata",
+        edits: [{ record: place, edits: [{ op: "remove", pointer }] }],
+      },
+    });
   }
 }

@@ -1,14 +1,12 @@
 // Forks and Codex's turn database point into a rollout by byte offset.
-import { join } from "node:path";
 import { attempt } from "../../common/errors.ts";
 import { skim } from "../../json/skim.ts";
 import { openFile } from "../../storage/files.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
 import type { ByteSource } from "../../storage/source.ts";
-import { readDatabase } from "../../storage/sqlite/transactions.ts";
-import { namesIn, pathFromEnv } from "../locations.ts";
+import { listedUpTo } from "./databases.ts";
 import { type Base, baseOf, headerIn } from "./header.ts";
-import { homeOf, nameOf, rememberedBriefly, rolloutsNear } from "./home.ts";
+import { nameOf, rememberedBriefly, rolloutsNear } from "./home.ts";
 
 function baseAt(path: string): Base | undefined {
   const [first] = recordsOf(path, openFile(path).content, [], skim);
@@ -25,25 +23,6 @@ export function forkPoints(path: string, isFresh = false): Base[] {
   return basesNear(path, isFresh).filter(({ rollout }) => rollout === id);
 }
 
-/** The path of one of Codex's databases, whose names end in the number of their schema. */
-export function databaseOf(path: string, stem: "state" | "thread_history"): string | undefined {
-  const home = homeOf(path);
-  const folder = home && (pathFromEnv("CODEX_SQLITE_HOME") ?? home);
-  const name = folder && namesIn(folder).findLast((each) => each.startsWith(`${stem}_`) && each.endsWith(".sqlite"));
-  return folder && name && join(folder, name);
-}
-
-const PROGRESS = `SELECT next_rollout_byte_offset AS offset, next_rollout_ordinal AS ordinal
-  FROM thread_history_projection_state WHERE thread_id = ?`;
-
-/** How far Codex has copied the rollout into its turn list. */
-function databasePoints(path: string): Base[] {
-  const [file, rollout] = [databaseOf(path, "thread_history"), nameOf(path)?.rollout];
-  if (!file || !rollout) return [];
-  const rows = attempt(() => readDatabase(file, (database) => database.all(PROGRESS, rollout))) ?? [];
-  return rows.map(({ offset, ordinal }) => ({ rollout, offset: Number(offset), ordinal: Number(ordinal) }));
-}
-
 /** By ordinal: the offset at which the record before it ends. */
 export function offsetsByOrdinal(content: ByteSource): Map<number, number> {
   const offsets = new Map<number, number>();
@@ -57,7 +36,7 @@ export function offsetsByOrdinal(content: ByteSource): Map<number, number> {
  * Undefined if none does.
  */
 export function driftOf(path: string, content: ByteSource): number | undefined {
-  const points = [...forkPoints(path), ...databasePoints(path)];
+  const points = [...forkPoints(path), listedUpTo(path) ?? []].flat();
   const offsets = points.length > 0 ? offsetsByOrdinal(content) : new Map<number, number>();
   const point = points.find(({ ordinal }) => offsets.has(ordinal));
   return point && point.offset - (offsets.get(point.ordinal) ?? 0);

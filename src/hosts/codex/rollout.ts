@@ -6,10 +6,13 @@ import type { StoreFile } from "../host.ts";
 import { type Reading, type StoredSession, storedReplay } from "../session.ts";
 import { aboutThread, promptIn } from "./about.ts";
 import { type Inheritance, inheritAll, inheritLastTurn } from "./ancestors.ts";
+import { indexedMode } from "./databases.ts";
 import { fitsItsLine, makeRoom } from "./edits.ts";
 import { type Head, readHead } from "./head.ts";
+import { isPaginated } from "./header.ts";
 import { nameOf, successorOf } from "./home.ts";
 import { LineChecks, skipReason } from "./line-checks.ts";
+import { Ordinals } from "./ordinals.ts";
 import { canRestate, type Thread, threadEdits } from "./restate.ts";
 import { inheritExcerpt } from "./shared.ts";
 
@@ -17,6 +20,8 @@ const OTHER_KIND = { reason: "valid JSON, but no session of a known format" };
 const NO_PARENT = "the parent rollout that it begins with was not found, and Codex needs that file too";
 const NO_ERRORS_STORED =
   "Its last turn ended without an answer, and that version of Codex stores no errors. If it showed one, give it to revive --error.";
+
+const KNOWN_MODES = new Set<unknown>([undefined, "legacy", "paginated"]);
 
 const TRAITS: ReplayTraits = {
   protocol: "responses",
@@ -28,6 +33,13 @@ const TRAITS: ReplayTraits = {
 
 const notListed = (count: number): string =>
   `${count} more faults lie in the history that it shares with its parent. Scan this file alone to list them.`;
+
+/** Codex indexes a rollout whose header it cannot read as legacy, and holds to that once the header is mended. */
+function indexAdvice({ path, header }: Head): string | undefined {
+  return isPaginated(header) && indexedMode(path) === "legacy"
+    ? `Codex has indexed it wrongly while it was damaged. After the repair, run codex migrate-rollouts --apply --thread ${nameOf(path)?.thread}`
+    : undefined;
+}
 
 function inherit(head: Head, file: StoreFile): Inheritance {
   const { isGlance, sharing } = file.mode;
@@ -41,12 +53,14 @@ function readThread(head: Head, inheritance: Inheritance, file: StoreFile): Stor
   const { history, faults, lacksParent, excerpt } = inheritance;
   const { path, files, mode } = file;
   const checks = new LineChecks(head, mode);
+  const ordinals = new Ordinals(head);
   const allDamages: Damage[] = [];
   let prompt: string | undefined;
   history.useProvider(head.header.model_provider);
   for (const { value, ref } of recordsOf(path, files.content(path), allDamages, checks.parse)) {
     const badMember = head.isStrict && skipReason(value);
     checks.check(value, ref);
+    ordinals.take(value, ref);
     if (badMember) checks.noteSkipped(ref, badMember);
     else history.play(value, ref);
     prompt ??= promptIn(value);
@@ -56,8 +70,10 @@ function readThread(head: Head, inheritance: Inheritance, file: StoreFile): Stor
   history.finish();
 
   const damages = allDamages.filter(({ place }) => place.start >= head.wreckEnd);
-  const { timestamp, nextOrdinal } = checks;
-  const thread: Thread = { path, files, history, timestamp, nextOrdinal, isDamaged: damages.length > 0 };
+  const failsOnDamage =
+    damages.length > 0 && (checks.failsOnDamage || Number(damages[0]?.place.start) <= head.place.start);
+  const { timestamp } = checks;
+  const thread: Thread = { path, files, history, timestamp, nextOrdinal: ordinals.next, isDamaged: damages.length > 0 };
   const replay = storedReplay(
     {
       ...TRAITS,
@@ -74,10 +90,12 @@ function readThread(head: Head, inheritance: Inheritance, file: StoreFile): Stor
     id: String(head.header.id),
     replays: [replay],
     about: aboutThread(head, prompt, timestamp, file),
-    loadFaults: [...head.faults, ...faults, ...checks.faults].concat(checks.ordinalFault() ?? []),
+    loadFaults: [...head.faults, ...faults, ...checks.faults].concat(ordinals.fault(timestamp, mode.isGlance) ?? []),
     damages,
-    failsOnDamage: damages.length > 0 && (checks.failsOnDamage || Number(damages[0]?.place.start) <= head.place.start),
+    failsOnDamage,
     keepsOffsets: true,
+    readOnlyReason: KNOWN_MODES.has(head.header.history_mode) ? undefined : "its history mode is of a newer Codex",
+    advice: head.faults.length > 0 || failsOnDamage ? indexAdvice(head) : undefined,
     notes: [
       ...(history.log.endedInSilence ? [NO_ERRORS_STORED] : []),
       ...(omitted?.faults ? [notListed(omitted.faults)] : []),
