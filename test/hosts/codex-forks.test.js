@@ -31,35 +31,31 @@ function randomFamily(home, firstSeed) {
   });
 }
 
-test.each([2, 4, 6])(
-  "forks are judged together as each is alone, and all repaired (seed %i)",
-  async (seed) => {
-    const home = codexHome();
-    const threads = randomFamily(home, seed * 7919);
-    const { sessions } = await home.scan();
-    const isOwn = ({ path }) => path === undefined;
-    const errorsOf = ({ findings }) => findings.filter(({ severity }) => severity === "error");
-    const rulesOf = (session) => new Set(errorsOf(session).map(({ rule }) => rule));
-    for (const [n, { path }] of threads.entries()) {
-      const [together, alone] = [sessions[n], (await scan(path, { backupDir: home.backupDir })).sessions[0]];
-      expect(together).toMatchObject({ metrics: alone.metrics, lastTurn: alone.lastTurn });
-      expect(rulesOf(together)).toEqual(rulesOf(alone));
-      expect(errorsOf(together).filter(isOwn)).toMatchObject(
-        errorsOf(alone)
-          .filter(isOwn)
-          .map(({ edits: _, ...rest }) => rest),
-      );
-      const places = (session) =>
-        errorsOf(session).map(({ path, line, inputIndex }) => `${path} ${line} ${inputIndex}`);
-      expect(places(alone)).toEqual(expect.arrayContaining(places(together)));
-    }
-    expect((await home.fix()).failed).toEqual([]);
-    for (const { path, at } of threads) {
-      expect(fs.statSync(path).size).toBe(at().end_byte_offset);
-      expect((await scan(path, { backupDir: home.backupDir })).totals.errors).toBe(0);
-    }
-  },
-);
+test.each([2, 4, 6])("forks are judged together as each is alone, and all repaired (seed %i)", async (seed) => {
+  const home = codexHome();
+  const threads = randomFamily(home, seed * 7919);
+  const { sessions } = await home.scan();
+  const isOwn = ({ path }) => path === undefined;
+  const errorsOf = ({ findings }) => findings.filter(({ severity }) => severity === "error");
+  const rulesOf = (session) => new Set(errorsOf(session).map(({ rule }) => rule));
+  for (const [n, { path }] of threads.entries()) {
+    const [together, alone] = [sessions[n], (await scan(path, { backupDir: home.backupDir })).sessions[0]];
+    expect(together).toMatchObject({ metrics: alone.metrics, lastTurn: alone.lastTurn });
+    expect(rulesOf(together)).toEqual(rulesOf(alone));
+    expect(errorsOf(together).filter(isOwn)).toMatchObject(
+      errorsOf(alone)
+        .filter(isOwn)
+        .map(({ edits: _, ...rest }) => rest),
+    );
+    const places = (session) => errorsOf(session).map(({ path, line, inputIndex }) => `${path} ${line} ${inputIndex}`);
+    expect(places(alone)).toEqual(expect.arrayContaining(places(together)));
+  }
+  expect((await home.fix()).failed).toEqual([]);
+  for (const { path, at } of threads) {
+    expect(fs.statSync(path).size).toBe(at().end_byte_offset);
+    expect((await scan(path, { backupDir: home.backupDir })).totals.errors).toBe(0);
+  }
+});
 
 test("an old fault of the parent shows in each fork once, with a count of the rest", async () => {
   const home = codexHome();
