@@ -26,6 +26,12 @@ test.each([
   expect(await severities(messages, version)).toEqual(expected);
 });
 
+test("a cancelled Copilot answer that ends in reasoning is no error, since none is sent", async () => {
+  const parts = [opencode.reasoning(longId()), { type: "patch" }];
+  const cancelled = opencode.assistant(parts, { error: { name: "MessageAbortedError" } });
+  expect(await severities([opencode.user({ type: "text", text: "go" }), cancelled], "1.2.5")).toEqual(["warning"]);
+});
+
 test("a finished compaction retires all before its tail", async () => {
   const messages = (tail, finish) => [
     bad(),

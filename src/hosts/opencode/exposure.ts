@@ -12,7 +12,10 @@ function withholdIds(item: PartItem, isEarly: boolean, isTakenOver: boolean): vo
   if (!isReasoning(item) || item.protocol !== "responses" || (isEarly && !isTakenOver)) return;
   // Later versions send Copilot no reasoning. A bad ID there still marks a session that an older one cannot resume.
   const isBadId = item.idExposure === "sent" && hasId(item) && (typeof item.id !== "string" || isOverlong(item.id));
-  if (isCopilot && !isBadId) item.exposure = item.exposure === "sent" ? "withheld" : "absent";
+  if (!isCopilot) return;
+  if (!isBadId) item.exposure = item.exposure === "sent" ? "withheld" : "absent";
+  // With nothing after it, as in a cancelled answer, it must not pass for dangling reasoning that goes out.
+  else if (!message.items.some((other) => other.index > item.index && !isReasoning(other))) item.exposure = "dormant";
 }
 
 /** For Claude, opencode replaces the characters that it refuses. An overlong Responses ID is judged as it is stored. */

@@ -20,7 +20,7 @@ const MESSAGES = tableNamed("message");
 const PAGE_LENGTH = 100;
 const LF = 0x0a;
 
-const PACKED = "id || char(10) || coalesce(length(CAST(data AS BLOB)), 0) || char(10) || coalesce(data, '')";
+const PACKED = "id || char(10) || coalesce(octet_length(data), 0) || char(10) || coalesce(data, '')";
 const pageQuery = (order: "ASC" | "DESC"): string =>
   `SELECT CAST(${PACKED} || coalesce((SELECT group_concat(${PACKED}, '') FROM part WHERE message_id = message.id), '') AS BLOB) AS packed
    FROM message WHERE session_id = ? ORDER BY time_created ${order}, id ${order} LIMIT ? OFFSET ?`;
