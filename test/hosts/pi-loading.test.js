@@ -19,6 +19,11 @@ test.each([
   ["a text block with no text", { role: "user", content: [{ type: "text" }] }, { content: [text("")] }],
   ["a failed turn with null content", pi.assistant(null, { ...MESSAGES, stopReason: "aborted" }), { content: [] }],
   [
+    "signed thinking with no text",
+    pi.assistant([{ type: "thinking", thinkingSignature: "Eq" }], MESSAGES),
+    { content: [] },
+  ],
+  [
     "a signature that is an object",
     pi.assistant([{ type: "thinking", thinking: "x", thinkingSignature: {} }], MESSAGES),
     { content: [{ type: "thinking", thinking: "x" }] },

@@ -2,12 +2,12 @@
 import { fieldsOf, isObject, type JsonObject, parseJson, textOf } from "../../json/value.ts";
 import { addText, isBlankText, setArguments, setToolName } from "../../model/content.ts";
 import { endpointOf } from "../../model/endpoint.ts";
-import { addFacts, createItem, type Kind } from "../../model/item.ts";
+import { addFacts, createItem, type Kind, type ProtocolName } from "../../model/item.ts";
 import { judgeCiphertext } from "../../protocols/responses/ciphertext.ts";
 import { holdsPlainReasoning } from "../../protocols/responses/read-item.ts";
 import { blockPointer, contentPointer, type Reader } from "./content.ts";
 import { type Entry, type Model, type PiItem, type PiSource, piSource, splitToolId } from "./entry.ts";
-import { asBlock } from "./flaws.ts";
+import { asBlock, removal } from "./flaws.ts";
 
 const FIRST_BLOCK: readonly number[] = [0];
 
@@ -42,7 +42,7 @@ export function blockItems(content: unknown, entry: Entry, { provider, protocol 
       const isOdd = protocol === "messages" && typeof block.thinkingSignature !== "string";
       if (block.thinkingSignature && isOdd) reader.flaws.oddSignature(entry, `${pointer}/thinkingSignature`);
       else if (block.thinkingSignature) readThinking(add("reasoning", "thinking", pointer, "thinkingSignature"), block);
-      if (!block.redacted) readThinkingText(block.thinking, index, entry, isResponses, reader);
+      if (!block.redacted) readThinkingText(block.thinking, index, entry, protocol, reader);
     } else if (isResponses && isObject(element)) {
       reader.unknown.add(block, entry.ref);
       // It is not judged, but a newer host may send it as the follower of the reasoning before it.
@@ -53,10 +53,13 @@ export function blockItems(content: unknown, entry: Entry, { provider, protocol 
   return items.slice();
 }
 
-function readThinkingText(text: unknown, index: number, entry: Entry, isResponses: boolean, { flaws }: Reader): void {
-  if (typeof text !== "string")
-    flaws.lacks("no-thinking-text", entry, `${contentPointer(entry)}/${index}/thinking`, "", "thinking text");
-  else if (isResponses && !isBlankText(text))
+function readThinkingText(text: unknown, index: number, entry: Entry, protocol: ProtocolName, { flaws }: Reader): void {
+  const pointer = blockPointer(contentPointer(entry), index);
+  // A signature of Messages is of the text, so without that the block is of no use.
+  if (typeof text !== "string" && protocol === "messages")
+    flaws.add("no-thinking-text", entry, pointer, "thinking has lost its text", removal(pointer, "safe", "the block"));
+  else if (typeof text !== "string") flaws.lacks("no-thinking-text", entry, `${pointer}/thinking`, "", "thinking text");
+  else if (protocol === "responses" && !isBlankText(text))
     entry.thinkingBlocks = index === 0 ? FIRST_BLOCK : [...(entry.thinkingBlocks ?? []), index];
 }
 
@@ -71,8 +74,7 @@ function readSignature(item: PiItem, signature: unknown): void {
 
 function readThinking(item: PiItem, block: JsonObject): void {
   if (item.protocol !== "responses") {
-    // The signature is of the text, so it cannot hold once that is lost.
-    readSignature(item, typeof block.thinking === "string" ? block.thinkingSignature : "…");
+    readSignature(item, block.thinkingSignature);
     return;
   }
   const signature = parseJson(textOf(block.thinkingSignature) ?? "");

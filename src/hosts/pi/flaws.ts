@@ -22,7 +22,7 @@ export const setTo = (pointer: string, value: unknown, action: string): Flaw["me
   edit: { op: "set", pointer, value },
 });
 
-const removal = (pointer: string, safety: Safety, what: string): Flaw["mend"] => ({
+export const removal = (pointer: string, safety: Safety, what: string): Flaw["mend"] => ({
   safety,
   action: `remove ${what}`,
   edit: { op: "remove", pointer },
