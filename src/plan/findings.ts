@@ -44,6 +44,9 @@ function actionOf({ item, drop, id, callId, moveAfter, replace, cutBack }: Chang
   return [`set the ${type} ${demandsOf(item)?.hasItemIds ? "call_id" : "ID"} to ${callId}`, "callId"];
 }
 
+/** False for an output whose stored link merely follows its call. */
+const changesReplay = ({ item, callId }: Step): boolean => callId === undefined || callId !== item.callId;
+
 /** A dry run lists every edit. The others list a finding's only where they reach past its own item. */
 export type Purpose = "scan" | "dry-run" | "write";
 
@@ -93,7 +96,8 @@ export function describeReplay(
       own.push(step);
       isOwned[at] = 1;
     }
-    if (own.length > (purpose === "dry-run" ? 0 : 1)) finding.edits = own.map(editOf);
+    const listed = purpose === "dry-run" ? own : own.filter(changesReplay);
+    if (listed.length > (purpose === "dry-run" ? 0 : 1)) finding.edits = listed.map(editOf);
     return finding;
   });
   return {
