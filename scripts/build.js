@@ -26,7 +26,7 @@ kernel.validate();
 writeFileSync(join(root, "dist/json/strings.wasm"), kernel.toBinary({}).buffer);
 
 // Packages that every start needs go into the bundles; the rest load on demand.
-const BUNDLED = ["commander", "env-paths", "lilconfig", "@noble/hashes"];
+const BUNDLED = ["commander", "env-paths", "lilconfig"];
 const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const { buildSync } = await import("esbuild");
 
@@ -39,6 +39,8 @@ function bundle(entry) {
     minifyWhitespace: true,
     lineLimit: 120,
     external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+    absWorkingDir: root,
+    alias: { "@noble/hashes/sha2": "./dist/cli/sha256.js", "@noble/hashes/utils": "./dist/cli/sha256.js" },
     define: { "import.meta.url": "bundleUrl" },
   });
   return outputFiles[0].text;

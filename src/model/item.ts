@@ -148,6 +148,9 @@ export function createItem<Source>(fields: ItemFields, source: Source): ReplayIt
   };
 }
 
+/** Not a spread, which would give the copy another shape, so that every rule had to be compiled again. */
+export const copyOf = (item: ReplayItem & { source?: unknown }): ReplayItem => createItem(item, item.source);
+
 export function addFacts(item: Pick<ItemFields, "facts">, facts: Facts): void {
   item.facts = item.facts && item.facts !== NO_FACTS ? { ...item.facts, ...facts } : facts;
 }

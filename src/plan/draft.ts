@@ -1,7 +1,7 @@
 import type { Change, Replacement } from "../model/change.ts";
 import { partsOf } from "../model/content.ts";
 import type { RuleName } from "../model/finding.ts";
-import { addFacts, type ReplayItem } from "../model/item.ts";
+import { addFacts, copyOf, type ReplayItem } from "../model/item.ts";
 import { canMake, type Replay } from "../model/replay.ts";
 import { type Evidence, View } from "../rules/view.ts";
 
@@ -62,7 +62,7 @@ export class Draft {
 
   #editable(index: number): ReplayItem {
     const current = this.items[index] as ReplayItem;
-    const item = current === this.original.items[index] ? { ...current } : current;
+    const item = current === this.original.items[index] ? copyOf(current) : current;
     this.items[index] = item;
     return item;
   }

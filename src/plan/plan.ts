@@ -20,12 +20,15 @@ export interface ReplayPlan<Stored extends Replay = Replay> {
   outcome: Outcome;
 }
 
-function repair(draft: Draft, policy: Policy): void {
+/** Gives the problems that are left. */
+function repair(draft: Draft, policy: Policy): RuleProblem[] {
   if (policy.strips) strip(draft);
-  settle(draft, policy);
+  const isSound = settle(draft, policy);
+  const settledSteps = draft.steps.length;
   if (policy.shrinks) shrink(draft);
   // Last, so that what it sets aside is mended too, and cannot bring a fault back.
   if (policy.rewind) rewind(draft, policy.rewind);
+  return isSound && draft.steps.length === settledSteps ? [] : problemsIn(draft.view, policy);
 }
 
 /** Judges a replay and works out its repair. This is the one path for stored sessions and for items in memory. */
@@ -44,8 +47,8 @@ export function planReplay<Stored extends Replay>(
     if (isReadOnly || (problems.length === 0 && !(policy.strips || policy.shrinks || policy.rewind)))
       return { replay, problems, steps: [], outcome: outcomeOf(draft, problems) };
     if (policy.isReported) problems.length = 0;
-    repair(draft, policy);
-    return { replay, problems, steps: draft.steps, outcome: outcomeOf(draft, problemsIn(draft.view, policy)) };
+    const left = repair(draft, policy);
+    return { replay, problems, steps: draft.steps, outcome: outcomeOf(draft, left) };
   }
   const first = plan();
   // A derived ID shows that a repair has, or had, another explanation for the refusal.

@@ -8,20 +8,26 @@ import { activeRules, weighedProblems } from "./problems.ts";
 
 const MAX_PASSES = 10;
 
-/** Applies every allowed repair, and those that they make necessary, until the rules find nothing more to repair. */
-export function settle(draft: Draft, policy: Policy): void {
+/**
+ * Applies every allowed repair, and those that they make necessary, until the rules find nothing more to repair.
+ * Tells whether they then find nothing at all.
+ */
+export function settle(draft: Draft, policy: Policy): boolean {
   for (let pass = 0; pass < MAX_PASSES; pass += 1) {
     const stepsBefore = draft.steps.length;
+    let isSound = true;
     for (const rule of activeRules(policy)) {
-      for (const { item, fix, severity } of weighedProblems(rule, draft.view))
+      for (const { item, fix, severity } of weighedProblems(rule, draft.view)) {
+        isSound = false;
         if (fix && allows(policy, fix.safety, severity))
           draft.apply(fix.changes, { rule: rule.name, index: item.index });
+      }
     }
     for (const { item, cause } of boundFollowers(draft)) {
       const change = replaceId(item, draft.original.followerIds);
       if (change) draft.apply([change], cause);
     }
-    if (draft.steps.length === stepsBefore) return;
+    if (draft.steps.length === stepsBefore) return isSound;
   }
   throw new StoreError("the repairs do not settle; this is a bug in copilot-replay-repair");
 }
