@@ -141,6 +141,13 @@ describe("a chat that VS Code will not load", () => {
     ],
     ["a snapshot that breaks off", breakOff(snapshot()), "unsafe", ["one"]],
     ["a torn snapshot before patches", `${breakOff(snapshot())}\n${toJsonl([setResult(1)])}`, "unsafe", ["one", LOST]],
+    [
+      "two torn lines before patches",
+      `${breakOff(snapshot())}\n{"ki\n${toJsonl([setResult(1)])}`,
+      "unsafe",
+      ["one", LOST],
+    ],
+    ["a document with a stray comma", JSON.stringify(whole()).replace("}]", "},]"), "unsafe", undefined, ".json"],
     ["an empty file", "", "unsafe", []],
     ["a document with a byte order mark", `\ufeff${JSON.stringify(whole())}`, "safe", undefined, ".json"],
     ["a document that breaks off", breakOff(JSON.stringify(whole(), null, 2)), "unsafe", ["one"], ".json"],
@@ -154,6 +161,11 @@ describe("a chat that VS Code will not load", () => {
     expect(chat.promptsIn(space.path)).toEqual(prompts);
     await space.undo(run);
     expect(fs.readFileSync(space.path, "utf8")).toBe(text);
+  });
+
+  test.each(chat.FORMS)("is not another program's %s in the same folder", async (form) => {
+    const space = chat.storeWithText('{"note":"mine"}\n', form);
+    expect((await space.fix({ unsafeFixes: true })).totals).toMatchObject({ sessions: 0, skipped: 1, fixed: 0 });
   });
 
   test("can still be exported", async () => {

@@ -1,11 +1,12 @@
 // The three forms of a chat: a log of patches, a whole document, and a file that is empty or breaks off.
 import { parseRecord } from "../../json/parse.ts";
-import { elementsOf, fieldsOf, textOf } from "../../json/value.ts";
+import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
 import type { JsonDocument } from "../../storage/files.ts";
+import { recordsOf } from "../../storage/jsonl.ts";
 import type { StoreFile } from "../host.ts";
 import type { About, Declined, LoadFault, Reading, StoredSession } from "../session.ts";
 import { fieldFaults } from "./field-faults.ts";
-import { SNAPSHOT } from "./patch.ts";
+import { isPatch, SNAPSHOT } from "./patch.ts";
 import { homeOf } from "./places.ts";
 import { bomFault, idInName, playLog } from "./read-log.ts";
 import { replayOf } from "./replay.ts";
@@ -27,20 +28,19 @@ function aboutOf(path: string, chat: Stored): About {
     project: projectOf(path, textOf(workingDirectory) ?? folders?.split(",")[0]),
     title: (textOf(customTitle ?? computedTitle) || requests.map(promptText).find(Boolean))?.slice(0, MAX_TITLE),
     updated: times.find((time) => typeof time === "number"),
-    // VS Code stores a chat for each Chat view that was opened, and does not list the empty ones.
-    isAuxiliary: requests.length === 0,
   };
 }
 
 function sessionOf(chat: Stored, { path, mode }: StoreFile, faults: LoadFault[]): StoredSession {
   const loadFaults = [...faults, ...fieldFaults(chat)];
-  const about = aboutOf(path, chat);
-  if (loadFaults.length > 0) about.isAuxiliary = false;
+  // VS Code stores a chat for each Chat view that was opened, and does not list the empty ones.
+  const isAuxiliary = loadFaults.length === 0 && elementsOf(chat.fields.requests).length === 0;
+  const about = { ...aboutOf(path, chat), isAuxiliary };
   return { id: idOf(chat.fields, path), replays: [replayOf(chat, mode)], about, loadFaults, failsOnDamage: true };
 }
 
 /** An exported chat has no ID. */
-export const idOf = ({ sessionId }: Stored["fields"], path: string): string => textOf(sessionId) ?? idInName(path);
+export const idOf = ({ sessionId }: JsonObject, path: string): string => textOf(sessionId) ?? idInName(path);
 
 export function readLog(file: StoreFile): Reading {
   // Some mends write text that they have read, so only a glance may cut it short.
@@ -63,18 +63,28 @@ export function readDocument({ ref, value }: JsonDocument, file: StoreFile): Rea
   return superseded(file) ?? sessionOf(new Stored(value, { record: ref, pointer: "" }), file, faults);
 }
 
+const NO_CHAT: Declined = { reason: "valid JSON in VS Code's folder of chats, but no chat" };
+
+function salvaged({ path, files }: StoreFile, isLog: boolean): JsonObject {
+  const chat = salvagedChat(files.bytes(path), idInName(path));
+  // A log that was lost at its first save hides the document that it was made from.
+  const document = path.slice(0, -1);
+  const hidesDocument = isLog && elementsOf(chat.requests).length === 0 && files.exists(document);
+  return hidesDocument ? salvagedChat(files.bytes(document), idInName(path)) : chat;
+}
+
 export function readRemnant(file: StoreFile): Reading {
   const { path, files } = file;
   const isLog = path.endsWith(".jsonl");
-  let value = salvagedChat(files.bytes(path), idInName(path));
-  // A log that was lost at its first save hides the document that it was made from.
-  const document = path.slice(0, -1);
-  if (isLog && elementsOf(value.requests).length === 0 && files.exists(document))
-    value = salvagedChat(files.bytes(document), idInName(path));
+  const records = isLog ? [...recordsOf(path, files.content(path), [])] : [];
+  if (records.some(({ value }) => isPatch(value))) return readLog(file);
+  if (records.length > 0 || parseRecord(files.bytes(path)) !== undefined) return NO_CHAT;
+
+  const value = salvaged(file, isLog);
   const content = isLog ? `${JSON.stringify({ kind: SNAPSHOT, v: value })}\n` : JSON.stringify(value, undefined, 2);
   const place = files.wholeRef(path);
-  const action = "keep the requests that are whole, without their thinking";
+  const action = `keep only the whole requests (${elementsOf(value.requests).length}), without their thinking`;
   const mend = { safety: "unsafe" as const, action, edits: [{ op: "writeFile" as const, path, content }] };
-  const fault = { place, pointer: "", message: place.end === 0 ? "file is empty" : "file breaks off", mend };
+  const fault = { place, pointer: "", message: place.end === 0 ? "file is empty" : "file does not parse", mend };
   return superseded(file) ?? sessionOf(new Stored(value, unwrittenAt(place)), file, [fault]);
 }

@@ -1,24 +1,23 @@
 import { createRequire } from "node:module";
 import { attempt } from "../../common/errors.ts";
-import { elementsOf, fieldsOf, isObject, type JsonObject, parseJson } from "../../json/value.ts";
+import { elementsOf, fieldsOf, isObject, type JsonObject } from "../../json/value.ts";
 import { emptyChat } from "./blanks.ts";
 import { SNAPSHOT } from "./patch.ts";
 
-/** The chat in a document or a snapshot line that breaks off, without its thinking and the part that it broke off in. */
+/** An edit by hand may leave comments and trailing commas, which cost nothing. */
+const LENIENT = { allowTrailingComma: true };
+
+/** The chat in a document or a snapshot line that does not parse, up to the request that it breaks off in. */
 export function salvagedChat(bytes: Buffer, sessionId: string): JsonObject {
-  const { visit, parse } = createRequire(import.meta.url)("jsonc-parser") as typeof import("jsonc-parser");
+  const { parse } = createRequire(import.meta.url)("jsonc-parser") as typeof import("jsonc-parser");
   const text = new TextDecoder().decode(bytes);
-  let soundLength = text.length;
-  const onError = (_code: unknown, offset: number): void => {
-    soundLength = Math.min(soundLength, offset);
-  };
-  attempt(() => visit(text, { onError }));
-  const parsed = fieldsOf(attempt(() => parse(text.slice(0, soundLength))));
+  const errors: import("jsonc-parser").ParseError[] = [];
+  const guessed = attempt(() => parse(text, errors, LENIENT));
+  const [first] = errors;
+  const parsed = fieldsOf(first ? attempt(() => parse(text.slice(0, first.offset), [], LENIENT)) : guessed);
   const members = Object.entries(parsed.kind === SNAPSHOT ? fieldsOf(parsed.v) : parsed);
-  const [name, value] = members.at(-1) ?? [];
-  const isWhole = soundLength === text.length && parseJson(text) !== undefined;
-  if (!isWhole) members.pop();
-  if (!isWhole && name === "requests") members.push([name, elementsOf(value).slice(0, -1)]);
+  const [name, value] = (first && members.pop()) ?? [];
+  if (name === "requests") members.push([name, elementsOf(value).slice(0, -1)]);
   const chat = { ...emptyChat(sessionId), ...Object.fromEntries(members) };
   // No other repair can reach what is not in the file yet, so what they would most often remove goes now.
   for (const { result } of elementsOf(chat.requests).map(fieldsOf))
