@@ -33,6 +33,12 @@ describe("the last turn", () => {
     expect((await sessionOf([request("first"), last])).lastTurn).toBe(lastTurn);
   });
 
+  test("comes with the advice to update if it names the ID that old versions make up", async () => {
+    const last = refused("Request Failed: 400 Duplicate item found with id msg_123.");
+    const session = await sessionOf([request("first"), last]);
+    expect(session).toMatchObject({ lastTurn: "refused", notes: [expect.stringContaining("updating cures it")] });
+  });
+
   test("is not hidden by a command that VS Code answers itself", async () => {
     const help = request("/help", [], { result: undefined, response: [{ value: "Help." }] });
     expect((await sessionOf([request("first"), refused("Request Failed: 400"), help])).lastTurn).toBe("refused");

@@ -16,6 +16,8 @@ import { Stored, unwrittenAt } from "./stored.ts";
 import { projectOf } from "./workspace.ts";
 
 const MAX_TITLE = 200;
+const FIXED_ID_NOTE =
+  "the ID msg_123 is made by Copilot Chat before 0.45 and is not in this chat; updating cures it and gives up nothing";
 
 function aboutOf(path: string, chat: Stored): About {
   const { customTitle, computedTitle, workingDirectory, lastMessageDate, creationDate } = chat.fields;
@@ -36,7 +38,9 @@ function sessionOf(chat: Stored, { path, mode }: StoreFile, faults: LoadFault[])
   // VS Code stores a chat for each Chat view that was opened, and does not list the empty ones.
   const isAuxiliary = loadFaults.length === 0 && elementsOf(chat.fields.requests).length === 0;
   const about = { ...aboutOf(path, chat), isAuxiliary };
-  return { id: idOf(chat.fields, path), replays: [replayOf(chat, mode)], about, loadFaults, failsOnDamage: true };
+  const replay = replayOf(chat, mode);
+  const notes = /\bmsg_123\b/.test(replay.turns?.at(-1)?.error?.text ?? "") ? [FIXED_ID_NOTE] : [];
+  return { id: idOf(chat.fields, path), replays: [replay], about, loadFaults, failsOnDamage: true, notes };
 }
 
 /** An exported chat has no ID. */
@@ -46,8 +50,10 @@ export function readLog(file: StoreFile): Reading {
   // Some mends write text that they have read, so only a glance may cut it short.
   const parse = file.mode.isGlance ? file.mode.parse : parseRecord;
   const { chat, faults, damages, lacksLastLineEnd } = playLog(file.path, file.files.content(file.path), parse);
-  const notes = lacksLastLineEnd ? ["the last line has no line end, so VS Code's next save will damage it"] : [];
-  return { ...sessionOf(chat, file, faults), damages, notes };
+  const session = { ...sessionOf(chat, file, faults), damages };
+  if (lacksLastLineEnd && damages.length === 0)
+    session.notes?.push("the last line has no line end, so VS Code's next save will damage it");
+  return session;
 }
 
 /** Once a chat has been saved as a log, VS Code no longer reads its document. */
