@@ -49,6 +49,15 @@ test("content of another type is kept as JSON text, however long", async () => {
   expect(readJsonl(path)[1].data.content).toBe(JSON.stringify(content));
 });
 
+test("a name that an older host requires is emptied, not removed", async () => {
+  const { space, path } = damaged(
+    set(2, "/data/attachments", [{ type: "file", path: "a", displayName: null }]),
+    "1.0.52",
+  );
+  await space.fix();
+  expect(readJsonl(path)[1].data.attachments).toEqual([{ type: "file", path: "a", displayName: "" }]);
+});
+
 test("removing what may be conversation is unsafe", async () => {
   const { space, path } = damaged(set(2, "/data", "hello"));
   expect(fixesOf(await space.fix())).toEqual(["unloadable-record /data unsafe"]);

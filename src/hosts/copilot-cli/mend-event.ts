@@ -3,7 +3,8 @@ import { randomUUID } from "node:crypto";
 import type { JsonEdit } from "../../json/edit.ts";
 import { isObject, type JsonObject } from "../../json/value.ts";
 import { jsonText } from "../../model/content.ts";
-import { EVENT_FIELDS, type Field, type Kind } from "./event-fields.ts";
+import { EVENT_FIELDS } from "./event-fields.ts";
+import type { Field, Kind } from "./field.ts";
 
 export interface Flaw {
   pointer: string;
@@ -36,11 +37,13 @@ const STAND_INS: JsonObject = {
   sourceType: "local",
   type: "image",
   kind: { type: "shell_completed", shellId: "" },
-  codeChanges: { linesAdded: 0, linesRemoved: 0, filesModified: [] },
+  codeChanges: { linesAdded: 0, linesRemoved: 0, filesModifiedCount: 0, filesModified: [] },
   modelMetrics: {},
   newModel: undefined,
 };
 const TIMES = new Set(["startTime", "resumeTime", "handoffTime"]);
+/** Optional fields that older versions require, so that a bad one is emptied and not removed. */
+const ONCE_REQUIRED = new Set(["displayName", "agentDisplayName", "tools"]);
 /** Optional fields that hold some of the conversation. */
 const CONTENT = new Set(["transformedContent", "attachments", "toolRequests", "result", "error", "summaryContent"]);
 
@@ -78,7 +81,7 @@ function mendField(holder: JsonObject, field: Field, pointer: string, event: Jso
   const stored = holder[name];
   const message = complaint(name, stored, KINDS[kind].name);
   const kept = isRequired || CONTENT.has(name) ? converted(stored, field) : undefined;
-  const value = kept ?? (isRequired ? standIn(field, holder, event) : undefined);
+  const value = kept ?? (isRequired || ONCE_REQUIRED.has(name) ? standIn(field, holder, event) : undefined);
   if (isRequired && value === undefined) return { pointer, message, losesContent: true };
   const losesContent = kept === undefined && stored !== null && stored !== undefined && CONTENT.has(name);
   const isOldOnly = stored === null && !isRequired;
