@@ -1,10 +1,6 @@
-export { UsageError } from "./common/errors.ts";
-export type { RuleName, Safety, Severity, StepName } from "./model/finding.ts";
-export type { Target } from "./model/item.ts";
-export type { Metrics } from "./model/metrics.ts";
+export type { Safety, Severity, StepName } from "./model/finding.ts";
 export type {
   Edit,
-  Finding,
   PathReason,
   Position,
   RefusalReport,
@@ -15,7 +11,7 @@ export type {
 export type { ListedSession, Listing, Revival, RevivalReport, SetAside } from "./model/revival.ts";
 export type { LastTurn, OutsideCause } from "./model/turn.ts";
 export type { RuleOptions } from "./plan/policy.ts";
-export { probe, type SanitizeOptions, sanitizeInput, sanitizePayload } from "./sanitize/index.ts";
+export * from "./sanitize/index.ts";
 export { exportSession } from "./scan/export-session.ts";
 export { list } from "./scan/list.ts";
 export type {

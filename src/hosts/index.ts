@@ -6,7 +6,7 @@ import { ohMyPi } from "./oh-my-pi/index.ts";
 import { openclaw, openclawSqlite } from "./openclaw/index.ts";
 import { opencode, opencodeExport, opencodeSqlite } from "./opencode/index.ts";
 import { pi } from "./pi/index.ts";
-import { responses } from "./raw/index.ts";
+import { RAW_HOSTS } from "./raw/index.ts";
 import { vscode } from "./vscode/index.ts";
 
 /** The first host that claims a file has it, so the formats with the least to recognise them by come last. */
@@ -22,7 +22,7 @@ export const HOSTS: readonly Host[] = [
   opencodeSqlite,
   vscode,
   agentsSdk,
-  responses,
+  ...RAW_HOSTS,
 ];
 
 export const hostNamed = (wanted: string): Host | undefined => HOSTS.find(({ name }) => name === wanted);

@@ -6,10 +6,13 @@ import { replaceId } from "../protocols/replace-id.ts";
 import { partNote } from "../rules/notes.ts";
 import type { Draft } from "./draft.ts";
 
-/** Where a request ends in tool outputs, the index of the prompt that began that loop, if its reasoning must stay. */
-function openLoopStart({ original, view }: Draft): number {
+/**
+ * Where a request ends in tool outputs, the index of the prompt that began that loop, if its reasoning must stay.
+ * After a refusal that reasoning may be the very cause, and nothing is lost by trying without it.
+ */
+function openLoopStart({ original, view, evidence }: Draft): number {
   const last = view.sent.at(-1);
-  const isOpen = original.isRequest && view.demands?.needsOpenReasoning && last && isOutput(last);
+  const isOpen = original.isRequest && !evidence.refusal && view.demands?.needsOpenReasoning && last && isOutput(last);
   return isOpen ? (view.sent.findLast(({ kind }) => kind === "prompt")?.index ?? 0) : Number.POSITIVE_INFINITY;
 }
 

@@ -51,7 +51,7 @@ const OUTSIDE_CAUSES: [OutsideCause, RegExp][] = [
   ],
   [
     "settings",
-    /model.{0,80}(not.(found|supported|available|accessible|enabled)|does not (exist|support)|is deprecated)|(unknown|unsupported|invalid|no such|not a valid).model|model_not|no endpoints found|(unknown|unsupported|unrecognized).(parameter|value|request argument)|invalid schema for|\btools(\[\d+\]|\.\d+)|'tools'|tool_choice|max_(output_|completion_)?tokens|budget_tokens|temperature|reasoning.effort|instructions are|anthropic-beta|integration.id|editor-version|is not a function|cannot read properties|is not an object/i,
+    /model.{0,80}(not.(found|supported|available|accessible|enabled)|does not (exist|support)|is deprecated)|(unknown|unsupported|invalid|no such|not a valid).model|supported (api )?models?( names)? are|model_not|no endpoints found|(unknown|unsupported|unrecognized).(parameter|value|request argument)|invalid schema for|\btools(\[\d+\]|\.\d+)|'tools'|tool_choice|max_(output_|completion_)?tokens|budget_tokens|temperature|reasoning.effort|instructions are|anthropic-beta|integration.id|editor-version|is not a function|cannot read properties|is not an object/i,
   ],
 ];
 

@@ -6,12 +6,12 @@ export const missingOutput: Rule = {
   name: "missing-output",
   summary: "A tool call has no output",
   finds:
-    "A call with no output, after which the conversation goes on. A turn that is still pending is no finding, nor is a gap that the host fills by itself.",
+    "A call with no output, after which the conversation goes on or the request ends. A stored turn that is still pending is no finding, nor is a gap that the host fills by itself.",
   why: "A kill or cancel during a tool run leaves the call unanswered, and the endpoint refuses that.",
   repair: "Unsafe, because it invents content: adds an output saying that no result was recorded.",
   *check(view) {
     if (!view.judgesPairing) return;
-    const pendingResponse = view.sent.findLast((item) => !isOutput(item))?.response;
+    const pendingResponse = view.replay.isRequest ? undefined : view.sent.findLast((item) => !isOutput(item))?.response;
     for (const item of view.sent) {
       if (!isCall(item) || item.needsNoOutput || item.response === pendingResponse || view.isAnswered(item)) continue;
       // The outputs of other calls have required fields that cannot be made up.

@@ -22,8 +22,6 @@ export interface RecordEdit {
   edits?: JsonEdit[];
   /** Removes the line, the row with those that cascade from it, or the file of a whole document. */
   remove?: boolean;
-  /** The same as `remove`. */
-  removeLine?: boolean;
   /** A value to stand in for the stored bytes, which need not parse. */
   replaceWith?: unknown;
   /** Values to write as new lines before this one, and after it. */
@@ -66,7 +64,6 @@ export function recordKey({ row, table, start, end }: RecordRef): string {
 export function mergeEdit(merged: Map<string, RecordEdit>, edit: RecordEdit): void {
   const key = recordKey(edit.record);
   const sum = merged.get(key);
-  if (edit.removeLine) edit.remove = true;
   if (!sum) {
     merged.set(key, edit);
     return;

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { scan } from "../../src/index.ts";
 import { item, longId } from "../support/sessions.js";
 import { hash16, readJson, readJsonl, workspace } from "../support/workspace.js";
 
@@ -55,12 +56,24 @@ test.each([
 });
 
 test.each([
-  ["Chat Completions", [{ role: "assistant", tool_calls: [] }, { role: "tool", content: "" }, item.user()]],
-  ["Anthropic", [{ type: "message", id: longId(), role: "assistant", content: [{ type: "text", text: "" }] }]],
+  ["two protocols'", [{ role: "assistant", tool_calls: [] }, { role: "tool", content: "" }, item.user()]],
+  [
+    "An Anthropic answer's",
+    [{ type: "message", id: longId(), role: "assistant", content: [{ type: "text", text: "" }] }],
+  ],
   ["AI SDK parts", [{ type: "reasoning", text: "thought" }]],
   ["a build configuration", { input: "src/index.ts" }],
   ["a list of records", [{ id: longId() }]],
   ["an empty array", []],
+  ["an application's messages with its own IDs", [{ id: longId(), role: "user", content: "hello" }]],
+  [
+    "AI SDK messages",
+    [
+      { role: "user", content: "" },
+      { role: "tool", content: [{ type: "tool-result" }] },
+    ],
+  ],
+  ["Ollama messages", { messages: [{ role: "assistant", tool_calls: [{ function: { name: "a", arguments: {} } }] }] }],
 ])("%s JSON is skipped", async (_, value) => {
   const space = workspace();
   space.write("a.json", value);
@@ -69,7 +82,10 @@ test.each([
 
 test("each type gets its own prefix, loses its ID, or is only reported", async () => {
   const types = ["custom_tool_call", "shell_call", "web_search_call", "compaction", "item_reference", "future_item"];
-  const { result, findings } = await fixed([item.user(), ...types.map((type) => ({ type, id: longId(type) }))]);
+  const { result, findings } = await fixed([
+    item.user(),
+    ...types.map((type) => ({ type, id: longId(type), call_id: type, name: "a" })),
+  ]);
   expect(result.slice(1).map(({ id }) => id)).toEqual([
     `ctc_${hash16(longId(types[0]))}`,
     undefined,
@@ -123,4 +139,39 @@ test("of two calls with the same IDs, only an identical one is removed", async (
   expect((await fixed([read, read, item.output("call_0")])).result).toEqual([read, item.output("call_0")]);
   const { result } = await fixed([read, { ...read, name: "write" }, item.output("call_0")]);
   expect(result).toEqual([read, { ...item.call(`call_${hash16("call_0#2")}`), name: "write" }, item.output("call_0")]);
+});
+
+test.each(["a.json", "a.jsonl"])("%s is still read once nothing but untyped messages is left in it", async (name) => {
+  const space = workspace();
+  const messages = [
+    { role: "user", content: "hello" },
+    { role: "assistant", content: "hi" },
+  ];
+  const path = space.write(name, [{ note: "x" }, ...messages.toSpliced(1, 0, item.reasoning(longId()))]);
+  expect((await space.fix()).totals.fixed).toBe(1);
+  expect(await scan(path)).toMatchObject({ failed: [], sessions: [{ status: "healthy" }] });
+});
+
+test.each([
+  ["a note", { note: "x" }],
+  ["a request", { model: "gpt-5.5", input: "hello" }],
+])("items after a first line that is %s are judged, and that line is kept", async (_, first) => {
+  expect((await fixed([first, ...BROKEN], {}, "a.jsonl")).result).toEqual([first, ...MENDED]);
+});
+
+test("a call and its output whose call_id is null are counted, and get one", async () => {
+  const { metrics, result } = await fixed([item.user(), item.call(null), item.output(null)]);
+  expect(metrics).toMatchObject({ functionCalls: 1, functionOutputs: 1 });
+  expect(result[1].call_id).toMatch(/^call_\w{16}$/);
+  expect(result[2].call_id).toBe(result[1].call_id);
+});
+
+test.each([
+  ["a response", { object: "response", output: [item.call(CALL_ID)] }],
+  ["a page", { object: "list", data: [item.call(CALL_ID)] }],
+])("a call in %s keeps its call_id, since its output is elsewhere", async (_, value) => {
+  expect(await fixed(value, { unsafeFixes: true })).toMatchObject({
+    findings: [{ rule: "invalid-call-id", fix: null }],
+    result: JSON.parse(JSON.stringify(value)),
+  });
 });

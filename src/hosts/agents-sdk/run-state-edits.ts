@@ -5,7 +5,7 @@ import { elementsOf, fieldsOf, type JsonObject } from "../../json/value.ts";
 import { type JsonNode, pointerOf, walk } from "../../json/walk.ts";
 import type { Change } from "../../model/change.ts";
 import { idEdits } from "../../protocols/responses/edits.ts";
-import type { ListItem } from "../raw/item-list.ts";
+import type { ListItem } from "../../protocols/responses/item-list.ts";
 
 const POSITION_KEYS = new Set([
   "generatedItemStartIndex",

@@ -4,13 +4,13 @@ import type { TextPolicy } from "../../model/content.ts";
 import { isCall, isOverlong, numbered } from "../../model/item.ts";
 import { repeatedIds } from "../../model/metrics.ts";
 import { numberResponses, pairCalls } from "../../protocols/pairing.ts";
+import { camelCaseItem, spreadProtocol } from "../../protocols/responses/camel-case.ts";
+import type { ListItem } from "../../protocols/responses/item-list.ts";
 import type { RecordRef } from "../../storage/record.ts";
-import type { ListItem } from "../raw/item-list.ts";
-import { idFromName } from "../raw/lines.ts";
+import { idFromName } from "../raw/records.ts";
 import type { StoredSession } from "../session.ts";
 import { storedReplay } from "../session.ts";
 import { runStateEdits } from "./run-state-edits.ts";
-import { protocolOf, sdkItem, spreadProtocol } from "./sdk-item.ts";
 
 const NEWEST_MINOR_VERSION = 22;
 
@@ -38,7 +38,9 @@ function nextRequest(state: JsonObject, record: RecordRef, mode: TextPolicy): Li
       const isWrapped = isObject(entry) && "rawItem" in entry;
       const value = isWrapped ? entry.rawItem : entry;
       if (!isObject(value) || fieldsOf(entry).type === "tool_approval_item") return [];
-      return [sdkItem(value, record, `/${list}/${index}${isWrapped ? "/rawItem" : ""}`, mode)];
+      return [
+        camelCaseItem({ value, place: record, pointer: `/${list}/${index}${isWrapped ? "/rawItem" : ""}` }, mode),
+      ];
     }),
   );
 }
@@ -66,12 +68,11 @@ export function readRunState(state: JsonObject, record: RecordRef, mode: TextPol
   const items = numbered(nextRequest(state, record, mode));
   numberResponses(items);
   pairCalls(items);
-  spreadProtocol(items);
   const isFragment = Boolean(state.conversationId || state.previousResponseId);
   const replay = {
     items,
     isFragment,
-    protocol: protocolOf(items),
+    protocol: spreadProtocol(items),
     changes: ["drop", "set-id"],
     followerIds: "rewrite",
     orphanRepair: "none",

@@ -1,29 +1,51 @@
-import { isObject } from "../../json/value.ts";
-import type { Host } from "../host.ts";
-import { STRUCTURE } from "../read-mode.ts";
-import { containedReplay } from "./containers.ts";
-import { listItem, listItems, listReplay } from "./item-list.ts";
-import { idFromName, readItemLines, readRequestLog } from "./lines.ts";
-import { isItemList, isResponsesOnly } from "./recognise.ts";
+// Histories that an application stores in an endpoint's own words. Each dialect is a format of the report.
+import { fieldsOf, type JsonObject } from "../../json/value.ts";
+import { type Dialect, Marks, type Verdict } from "../../protocols/dialect.ts";
+import type { ListedHistory } from "../../protocols/history.ts";
+import type { DocumentReader, Host, LinesFile, LinesReader } from "../host.ts";
+import type { Reading } from "../session.ts";
+import { historyIn, replayOf } from "./containers.ts";
+import { readItemLines, readRequestLog } from "./lines.ts";
+import { idFromName } from "./records.ts";
 
-const NOT_ITEMS = { reason: "valid JSON, but no session of a known format" };
-const NOWHERE = { path: "", start: 0, end: 0, eolLength: 0 };
-const holdsItems = (value: unknown): boolean =>
-  isObject(value) && containedReplay(value, NOWHERE, STRUCTURE) !== undefined;
+const FORMATS = { responses: "responses", "camel-case": "agents-sdk", messages: "messages", chat: "chat" } as const;
+const OTHER_KIND = { reason: "valid JSON, but no session of a known format" };
+const MIXED = { reason: "it mixes the items of two protocols, so there is no telling which endpoint it is for" };
 
-export const responses: Host = {
-  name: "responses",
-  lines: {
-    holds: (records) => records.some((record) => isResponsesOnly(record) || holdsItems(record)),
-    read: (file) => readItemLines(file, listItem, (items) => listReplay(items)) ?? readRequestLog(file) ?? NOT_ITEMS,
-  },
-  document: {
-    holds: (value) => isItemList(value) || holdsItems(value),
-    read({ value, ref }, { mode }) {
-      const replay = isItemList(value)
-        ? listReplay(listItems(value, ref, "", mode))
-        : isObject(value) && containedReplay(value, ref, mode);
-      return replay ? { id: idFromName(ref.path), replays: [replay] } : NOT_ITEMS;
+function readLines(file: LinesFile, dialect: Dialect): Reading {
+  const log = readRequestLog(file);
+  if (log) return log;
+  const [session, verdict] = readItemLines(file, dialect);
+  if (verdict === "mixed") return MIXED;
+  if (verdict === dialect) return session;
+  return verdict ? { belongsTo: FORMATS[verdict] } : OTHER_KIND;
+}
+
+function verdictOn(value: unknown): Verdict {
+  return Array.isArray(value) ? Marks.of(value).verdict : historyIn(fieldsOf(value))?.dialect;
+}
+
+function verdictOnLines(records: readonly JsonObject[]): Verdict {
+  return Marks.of(records).verdict ?? records.map(verdictOn).find(Boolean);
+}
+
+export function rawReaders(dialect: Dialect): { name: string; lines: LinesReader; document: DocumentReader } {
+  // Someone must claim a mixed list, in order to say what is wrong with it.
+  const isOwn = (verdict: Verdict): boolean => verdict === dialect || (verdict === "mixed" && dialect === "responses");
+  return {
+    name: FORMATS[dialect],
+    lines: { holds: (records) => isOwn(verdictOnLines(records)), read: (file) => readLines(file, dialect) },
+    document: {
+      holds: (value) => isOwn(verdictOn(value)),
+      read({ value, ref }, { mode }) {
+        if (verdictOn(value) === "mixed") return MIXED;
+        const history: ListedHistory | undefined = Array.isArray(value)
+          ? { dialect, values: value, pointer: "" }
+          : historyIn(fieldsOf(value));
+        return history ? { id: idFromName(ref.path), replays: [replayOf(history, ref, mode)] } : OTHER_KIND;
+      },
     },
-  },
-};
+  };
+}
+
+export const RAW_HOSTS: readonly Host[] = [rawReaders("responses"), rawReaders("messages"), rawReaders("chat")];

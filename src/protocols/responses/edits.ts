@@ -12,18 +12,16 @@ export function idEdits({ item, id, callId }: Change): JsonEdit[] {
   return edits;
 }
 
+/** `type` is the protocol's name for a part that holds text. */
+export function partEdit({ part: { pointer }, note }: Replacement & { what: "part" }, type: string): JsonEdit {
+  return note === null ? { op: "remove", pointer } : { op: "set", pointer, value: { type, text: note } };
+}
+
 function replacementEdits({ kind, type, pointer }: ReplayItem, replacement: Replacement): JsonEdit[] {
   // This protocol states no rule on media types, so none is ever corrected.
   if (replacement.what === "media-type") return [];
+  if (replacement.what === "part") return [partEdit(replacement, "input_text")];
   const { note } = replacement;
-  if (replacement.what === "part") {
-    const at = replacement.part.pointer;
-    return [
-      note === null
-        ? { op: "remove", pointer: at }
-        : { op: "set", pointer: at, value: { type: "input_text", text: note } },
-    ];
-  }
   if (type === "function_call")
     return [{ op: "set", pointer: `${pointer}/arguments`, value: JSON.stringify({ note }) }];
   return [{ op: "set", pointer: `${pointer}/${kind === "call" ? "input" : "output"}`, value: note }];

@@ -1,0 +1,126 @@
+// What Messages and Chat Completions share: several items live in one message, which must never be left empty.
+import type { JsonEdit } from "../json/edit.ts";
+import { editValue } from "../json/edit-value.ts";
+import type { Change } from "../model/change.ts";
+import { digestOf } from "../model/content.ts";
+import { addFacts, isCall, isOutput, numbered, type ProtocolName, type ReplayItem } from "../model/item.ts";
+import { repeatedIds } from "../model/metrics.ts";
+import type { ReplayTraits } from "../model/replay.ts";
+import { pairCalls } from "./pairing.ts";
+import { type Address, editsAt, type WireEdit, type WireReplay } from "./wire.ts";
+
+export interface Message extends Address {
+  items: MessageItem[];
+  /** Outputs can be put at the start of its content. */
+  takesOutputs?: boolean;
+}
+
+export interface MessageSource {
+  message: Message;
+  /** What to remove in order to take the item out of a message that stays. */
+  pieces: string[];
+  /** A call or an output as it is stored. Once the list is read, only outputs that may have to move keep it. */
+  value?: unknown;
+  /** Its message has no content, which is allowed only beside a list of calls. */
+  lacksContent?: boolean;
+}
+
+export type MessageItem = ReplayItem & { source: MessageSource };
+
+/** Outputs that must come to stand directly after a response. */
+export interface Arrivals {
+  /** The response's last item, or the last of its outputs that are in place. */
+  after: MessageItem;
+  /** The item that follows that one. */
+  next: MessageItem | undefined;
+  outputs: unknown[];
+}
+
+export interface Wording {
+  protocol: ProtocolName;
+  /** For the change's IDs and replacements. */
+  itemEdits(change: Change<MessageItem>): JsonEdit[];
+  unknownResult(callId: unknown): unknown;
+  /** `into` is the message that takes the outputs, if it is one that is there already. */
+  place(arrivals: Arrivals): { edits: WireEdit[]; into?: Message };
+  /** Whether a message cannot stand with no more than this item in it. */
+  needsCompany?(item: MessageItem): boolean;
+  /** What else must go from a message that stays, such as a list that has lost all of its elements. */
+  tidy?(message: Message, leaving: ReadonlySet<MessageItem>): JsonEdit[];
+}
+
+/** For each response, its last item or the last of the outputs that directly follow it. */
+function responseEnds(items: readonly MessageItem[]): Map<number, MessageItem> {
+  const ends = new Map<number, MessageItem>();
+  let open: number | undefined;
+  for (const item of items) {
+    if (!isOutput(item)) open = item.isModelOutput ? item.response : undefined;
+    if (open !== undefined && (item.answers ?? item).response === open) ends.set(open, item);
+  }
+  return ends;
+}
+
+function releaseValues(items: readonly MessageItem[]): void {
+  for (const same of [items.filter(isCall), items.filter(isOutput)])
+    for (const item of [...repeatedIds(same, "callId")].flat() as MessageItem[])
+      addFacts(item, { digest: item.facts.digest ?? digestOf(item.source.value) });
+  const ends = responseEnds(items);
+  for (const { answers, index, source } of items)
+    if (!answers || index <= (ends.get(answers.response)?.index ?? 0)) source.value = undefined;
+}
+
+function movedValue({ pointer, source }: MessageItem, edits: readonly JsonEdit[]): unknown {
+  return editValue(
+    source.value,
+    edits.map((edit) => ({ ...edit, pointer: edit.pointer.slice(pointer.length) })),
+  );
+}
+
+function removals(leaving: ReadonlySet<MessageItem>, refilled: ReadonlySet<unknown>, wording: Wording): WireEdit[] {
+  return [...new Set([...leaving].map(({ source }) => source.message))].flatMap((message) => {
+    const gone = message.items.filter((item) => leaving.has(item));
+    const isEmptied =
+      !refilled.has(message) && message.items.every((item) => leaving.has(item) || wording.needsCompany?.(item));
+    const pointers = isEmptied ? [message.pointer] : gone.flatMap(({ source }) => source.pieces);
+    const edits = pointers.map((pointer): JsonEdit => ({ op: "remove", pointer }));
+    return editsAt(message.place, isEmptied ? edits : edits.concat(wording.tidy?.(message, leaving) ?? []));
+  });
+}
+
+function listEdits(items: MessageItem[], changes: readonly Change<MessageItem>[], wording: Wording): WireEdit[] {
+  const edits: WireEdit[] = [];
+  const leaving = new Set<MessageItem>();
+  const ends = responseEnds(items);
+  const arrivals = new Map<MessageItem, Arrivals>();
+  function arrive({ response }: ReplayItem, output: unknown): void {
+    const after = ends.get(response) as MessageItem;
+    const group = arrivals.get(after) ?? { after, next: items[after.index + 1], outputs: [] };
+    arrivals.set(after, group);
+    group.outputs.push(output);
+  }
+  for (const change of changes) {
+    const { item, drop, moveAfter } = change;
+    if (drop || moveAfter) leaving.add(item);
+    if (drop) continue;
+    if (moveAfter && item.answers) arrive(item.answers, movedValue(item, wording.itemEdits(change)));
+    else edits.push(...editsAt(item.place, wording.itemEdits(change)));
+    if (change.addOutput) arrive(item, wording.unknownResult(change.callId ?? item.callId));
+  }
+  const placed = [...arrivals.values()].map(wording.place);
+  const refilled = new Set(placed.map(({ into }) => into));
+  return [...edits, ...placed.flatMap((each) => each.edits), ...removals(leaving, refilled, wording)];
+}
+
+export function messageReplay(items: MessageItem[], wording: Wording, traits: Partial<ReplayTraits>): WireReplay {
+  pairCalls(numbered(items));
+  releaseValues(items);
+  return {
+    protocol: wording.protocol,
+    changes: ["drop", "set-id", "add-output", "move", "replace-content"],
+    followerIds: "remove",
+    orphanRepair: "remove",
+    ...traits,
+    items,
+    wireEdits: (changes) => listEdits(items, changes as readonly Change<MessageItem>[], wording),
+  };
+}
