@@ -78,7 +78,7 @@ function opencodeRows(roundCount, [session], messages, parts) {
   return { id, rows: [[renamedRow(session, rounds[0])], repeated(messages), repeated(parts)] };
 }
 
-function openclawRows(roundCount, [node], [window], recorded) {
+function openclawRows(roundCount, [node], [window], [state], recorded) {
   const { id, rounds } = newSession(window.session_id, roundCount);
   const [header, ...body] = recorded.map((row) => row.event_json);
   const events = logOf([header], body, rounds).map((event_json, seq) => ({
@@ -89,10 +89,18 @@ function openclawRows(roundCount, [node], [window], recorded) {
     created_at: recorded[0].created_at + seq,
   }));
   const active = events.slice(1).map(({ seq }) => ({ session_id: id, active_position: seq - 1, event_seq: seq }));
-  return { id, rows: [[renamedRow(node, rounds[0])], [renamedRow(window, rounds[0])], events, active] };
+  const index = { ...state, session_id: id, indexed_seq: active.length, active_event_count: active.length };
+  index.leaf_event_id = JSON.parse(events.at(-1).event_json).id;
+  return { id, rows: [[renamedRow(node, rounds[0])], [renamedRow(window, rounds[0])], [index], events, active] };
 }
 
-const OPENCLAW_TABLES = ["session_nodes", "session_windows", "transcript_events", "session_transcript_active_events"];
+const OPENCLAW_TABLES = [
+  "session_nodes",
+  "session_windows",
+  "session_transcript_index_state",
+  "transcript_events",
+  "session_transcript_active_events",
+];
 
 /** For each store: its folder, the recorded version, the recording of a broken session, and how to add a session. */
 const STORES = {

@@ -25,48 +25,7 @@ const kernel = wabt.parseWat("strings.wat", readFileSync(join(root, "src/json/st
 kernel.validate();
 writeFileSync(join(root, "dist/json/strings.wasm"), kernel.toBinary({}).buffer);
 
-// Packages that every start needs go into the bundles; the rest load on demand.
-const BUNDLED = ["commander", "env-paths", "lilconfig"];
-const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-const { buildSync } = await import("esbuild");
-
-function bundle(entry) {
-  const { outputFiles } = buildSync({
-    entryPoints: [join(root, entry)],
-    bundle: true,
-    write: false,
-    platform: "node",
-    minifyWhitespace: true,
-    lineLimit: 120,
-    external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
-    absWorkingDir: root,
-    alias: { "@noble/hashes/sha2": "./dist/cli/sha256.js", "@noble/hashes/utils": "./dist/cli/sha256.js" },
-    define: { "import.meta.url": "bundleUrl" },
-  });
-  return outputFiles[0].text;
-}
-
-// The CLI as one function, for src/cli/launch.cts.
-const cli = bundle("dist/cli/main.js").replaceAll(/\bimport\(/g, "importModule(");
-writeFileSync(
-  join(root, "dist/cli/bundle.js"),
-  `(function (require, bundleUrl, importModule) {"use strict";\n${cli}})`,
-);
-writeFileSync(
-  join(root, "dist/scan/worker.cjs"),
-  `"use strict";const bundleUrl = require("node:url").pathToFileURL(__filename).href;\n${bundle("dist/scan/worker.js")}`,
-);
-
-const licenceOf = (folder) =>
-  readFileSync(
-    join(
-      folder,
-      readdirSync(folder).find((name) => /^license/i.test(name)),
-    ),
-    "utf8",
-  );
-const notices = BUNDLED.map((name) => `${name}\n\n${licenceOf(join(root, "node_modules", name))}`);
-writeFileSync(join(root, "dist/cli/bundle.licenses.txt"), notices.join("\n"));
+await (await import("./bundle.js")).writeBundles(root);
 
 const warmUp =
   'process.argv = ["", "", "scan", "fixtures/incident"]; process.execArgv = []; require("./dist/cli/launch.cjs")(true);';

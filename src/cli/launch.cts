@@ -10,11 +10,17 @@ const BUNDLE = path.join(__dirname, "bundle.js");
 const BUILD = [process.version, process.platform, process.arch, fs.statSync(process.execPath).size].join("-");
 const CACHE = path.join(__dirname, `bundle-${BUILD}.cache`);
 
-/** Imported by code that a small scan never calls. Loading them would add a twentieth to it. */
+/** Imported by code that most small scans never call. Loading them would add a twentieth to it. */
 const LOADED_ON_USE = ["node:child_process", "node:crypto", "node:worker_threads"];
 
-const requireLazily = (name: string): unknown =>
-  LOADED_ON_USE.includes(name) ? new Proxy({}, { get: (_, member) => require(name)[member] }) : require(name);
+function requireLazily(name: string): unknown {
+  let loaded: Record<PropertyKey, unknown> | undefined;
+  function get(_: object, member: PropertyKey): unknown {
+    loaded ??= require(name);
+    return loaded?.[member];
+  }
+  return LOADED_ON_USE.includes(name) ? new Proxy({}, { get }) : require(name);
+}
 
 function launch(recordsCache = false): void {
   const cachedData = fs.existsSync(CACHE) ? fs.readFileSync(CACHE) : undefined;

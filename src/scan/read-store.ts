@@ -1,7 +1,7 @@
-import { causeOf, explained } from "../common/errors.ts";
+import { attempt, causeOf, explained } from "../common/errors.ts";
 import type { Host } from "../hosts/host.ts";
 import { HOSTS } from "../hosts/index.ts";
-import type { ReadMode } from "../hosts/read-mode.ts";
+import { GLANCE, type ReadMode } from "../hosts/read-mode.ts";
 import { SessionFiles } from "../storage/files.ts";
 import type { Database } from "../storage/sqlite/database.ts";
 import { readDatabase } from "../storage/sqlite/transactions.ts";
@@ -55,6 +55,11 @@ function readOneFile<T>(
   const wants = (host: Host, id: string): boolean => isWanted(wanted, id, () => host.keysOf?.(path, id));
   const id = wanted.name === undefined ? undefined : claimedId(claim, path);
   if (id !== undefined && !wants(claim.host, id)) return reading;
+  if (wanted.name !== undefined && id === undefined && !mode.isGlance) {
+    // The ID lies further in, and the two ends tell it sooner than the whole. A failure is for the full reading to name.
+    const glanced = attempt(() => readEnds(claim, { path, files, mode: GLANCE }));
+    if (glanced && "session" in glanced && !wants(glanced.host, glanced.session.id)) return reading;
+  }
   const hosted = (mode.isGlance ? readEnds : readClaimed)(claim, { path, files, mode });
   if ("reason" in hosted) return { ...reading, noSession: hosted };
   if (isOfHost(hosted.host, wanted.host) && wants(hosted.host, hosted.session.id))
