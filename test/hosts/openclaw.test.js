@@ -120,6 +120,13 @@ test("the resume command names a profile, or a state folder that is not the defa
   }
 });
 
+test.each([
+  ["[Fri 2026-02-20 10:00 UTC] Plan the trip", "Plan the trip"],
+  ['Conversation info (untrusted metadata): {"id":1}', KEY],
+])("a session that opens with %s has the title %s", async (prompt, title) => {
+  expect(await listIn(await inFile([pi.user(prompt), answer([text()])]))).toMatchObject([{ title }]);
+});
+
 test("a file with no header is an error only while a key points to it", async () => {
   for (const [current, severity] of [
     [ID, "error"],

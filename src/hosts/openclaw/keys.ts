@@ -22,9 +22,18 @@ const UNATTENDED_KEY = /^(agent:[^:]+:)?(subagent|cron):/;
 export const namesOf = (listing: Listing | undefined): string[] =>
   (listing?.keys ?? []).flatMap((key) => [...new Set([key, key.replace(/^agent:main:/, "")])]);
 
+/** OpenClaw puts the time before a prompt, and before one from a chat a preamble that is the same in all. */
+const TIME_PREFIX = /^\[\w{3} \d{4}-\d\d-\d\d [^\]]*\]\s*/;
+const PREAMBLE = /^(Conversation info \(|Sender \(|System: \[|\[Chat messages |\[OpenClaw |A new session was started)/;
+
+function titleOf(firstPrompt: string | undefined, listing: Listing | undefined): string | undefined {
+  const prompt = firstPrompt?.replace(TIME_PREFIX, "");
+  return listing?.title ?? (prompt && !PREAMBLE.test(prompt) ? prompt : (listing?.keys[0] ?? prompt));
+}
+
 export function withListing(about: About | undefined, listing: Listing | undefined): About {
   const isAuxiliary = listing?.keys.every((key) => UNATTENDED_KEY.test(key));
-  return { ...about, title: listing?.title ?? about?.title, isAuxiliary };
+  return { ...about, title: titleOf(about?.title, listing), isAuxiliary };
 }
 
 function listingsIn(index: string): Map<string, Listing> {
