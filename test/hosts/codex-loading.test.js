@@ -75,6 +75,18 @@ test.each([
   expect([read(parent).length, readJsonl(parent.path)[0].payload.cwd]).toEqual([length, "/home/user/project"]);
 });
 
+test("another ID in the header than in the name is a fault only once Codex has indexed the name", async () => {
+  const home = codexHome();
+  const { path } = home.thread([task("a")], { name: threadId(9) });
+  expect(findingsOf(await home.scan())).toEqual([]);
+  await execute(
+    home.write("state_5.sqlite", ""),
+    `CREATE TABLE threads (id, history_mode); INSERT INTO threads VALUES ('${threadId(9)}', 'paginated')`,
+  );
+  expect((await home.revive({ path })).revival).toMatchObject({ step: "fix" });
+  expect(readJsonl(path)[0].payload.id).toBe(threadId(9));
+});
+
 test("a fork that has lost its header has lost its parent too, so the mend is unsafe", async () => {
   const home = codexHome();
   home.damage(home.thread([task("b")], { from: home.thread([task("a")]).at() }), afterHeader);

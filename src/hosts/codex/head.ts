@@ -43,7 +43,7 @@ function openingOf(path: string, content: ByteSource): JsonRecord[] {
 }
 
 function memberFlaw({ value, ref }: JsonRecord, rebuilt: JsonObject, room: number): Flaw {
-  const keys = badMembers(fieldsOf(value.payload));
+  const keys = badMembers(fieldsOf(value.payload), ref.path);
   const edits = memberEdits(keys, rebuilt);
   if (typeof value.timestamp !== "string") edits.push({ op: "set", pointer: "/timestamp", value: rebuilt.timestamp });
   // Without its copy of the instructions, Codex uses the model's own.
@@ -110,7 +110,8 @@ export function readHead({ path, files, mode }: StoreFile): Head | undefined {
   const { value, ref: place } = first;
   const stored = headerIn(value);
   const isStrict = !(stored && (isEarlyHeader(value) || isSample(stored)));
-  const isWhole = stored && (!isStrict || (typeof value.timestamp === "string" && badMembers(stored).length === 0));
+  const isWhole =
+    stored && (!isStrict || (typeof value.timestamp === "string" && badMembers(stored, path).length === 0));
   const cut = place.start > 0 ? bomLength(firstBytes(content, BOM_LENGTH)) : 0;
   // As a rule the offsets date from before the damage, so a mend gives the start of the file its old length.
   const drift = mode.isGlance || (isWhole && cut === 0) ? undefined : driftOf(path, content);

@@ -2,6 +2,7 @@
 import { basename } from "node:path";
 import { type JsonEdit, setOrRemove } from "../../json/edit.ts";
 import { fieldsOf, isObject, type JsonObject, textOf } from "../../json/value.ts";
+import { indexedMode } from "./databases.ts";
 import { nameOf } from "./home.ts";
 
 const isText = (value: unknown): boolean => typeof value === "string";
@@ -9,7 +10,7 @@ const matching = (pattern: RegExp) => (value: unknown) => typeof value === "stri
 
 const REQUIRED = {
   id: matching(/^[0-9a-f-]{32,36}$/i),
-  timestamp: matching(/^\d{4}-\d\d-\d\dT/),
+  timestamp: matching(/^\d{4}-\d\d-\d\d/),
   cwd: isText,
   originator: isText,
   cli_version: isText,
@@ -33,10 +34,13 @@ const OPTIONAL: Record<string, (value: unknown) => boolean> = {
 export const isSample = (header: JsonObject): boolean =>
   "id" in header && !("originator" in header || "cli_version" in header);
 
-export function badMembers(header: JsonObject): string[] {
+export function badMembers(header: JsonObject, path: string): string[] {
   const optional = Object.entries(OPTIONAL).filter(([key, fits]) => key in header && !fits(header[key]));
   const required = Object.entries(REQUIRED).filter(([key, fits]) => !fits(header[key]));
-  return [...required, ...optional].map(([key]) => key);
+  const keys = [...required, ...optional].map(([key]) => key);
+  // Once Codex has indexed the file by the ID in its name, it loads it under no other.
+  const isOtherThread = !keys.includes("id") && header.id !== nameOf(path)?.thread && indexedMode(path) !== undefined;
+  return isOtherThread ? ["id", ...keys] : keys;
 }
 
 /** A header made from the file's name and its first lines. Undefined if the name holds no thread ID. */
