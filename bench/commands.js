@@ -1,4 +1,4 @@
-// The measured commands. Each takes a store, { home, lastId, totals }, and fails if the command's answer is wrong.
+// The measured commands. Each takes a store, { home, paths, lastId, totals }, and fails if the command's answer is wrong.
 import assert from "node:assert/strict";
 import { here, timed, weighed } from "./measure.js";
 
@@ -16,7 +16,8 @@ export function checkTotals(run, expected) {
   return run;
 }
 
-export const scan = ({ home, totals }) => checkTotals(weighed([CLI, "scan", "--format", "json"], home), totals);
+export const scan = ({ home, paths = [], totals }) =>
+  checkTotals(weighed([CLI, "scan", ...paths, "--format", "json"], home), totals);
 
 /** Leaves the store as it was. */
 export function fix({ home }) {
@@ -26,18 +27,18 @@ export function fix({ home }) {
   return run;
 }
 
-export function list({ home, totals }) {
-  const run = timed([CLI, "list", "--format", "json", "--limit", `${totals.sessions}`], home);
+export function list({ home, paths = [], totals }) {
+  const run = timed([CLI, "list", ...paths, "--format", "json", "--limit", `${totals.sessions}`], home);
   assert.equal(reportOf(run).sessions.length, totals.sessions);
   return run;
 }
 
 /** No session of the benchmark's is stuck, so this looks at them all and then has nothing to do. */
-export function revive({ home }) {
-  const run = timed([CLI, "revive"], home);
+export function revive({ home, paths = [] }) {
+  const run = timed([CLI, "revive", ...paths], home);
   assert.match(run.stdout + run.stderr, /No session is stuck/);
   return run;
 }
 
-export const findById = ({ home, lastId }) =>
-  checkTotals(timed([CLI, "scan", "--session", lastId, "--format", "json"], home), { sessions: 1 });
+export const findById = ({ home, paths = [], lastId }) =>
+  checkTotals(timed([CLI, "scan", ...paths, "--session", lastId, "--format", "json"], home), { sessions: 1 });

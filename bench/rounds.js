@@ -37,9 +37,9 @@ export function newSession(recordedId, roundCount) {
   return { id, rounds };
 }
 
-/** Each recorded tool read a file that holds one word. This makes it about 4 kB of code. */
+/** Each recorded tool read a file that holds one short line. This makes it about 4 kB of code. */
 export const withLongOutput = (json) =>
-  json.replaceAll("hello", () => JSON.stringify(code(1 + randomBelow(190))).slice(1, -1));
+  json.replaceAll(/hello|first line of the notes/g, () => JSON.stringify(code(1 + randomBelow(190))).slice(1, -1));
 
 /** The records of all rounds as one log: `head` once, then `body` for each round, numbered and linked afresh. */
 export function logOf(head, body, rounds) {

@@ -23,6 +23,11 @@ function largeAndTenth(folder, size, build) {
   return built;
 }
 
+function measureGlances(store, scanned) {
+  for (const [work, command] of Object.entries({ list, revive, "scan --session": findById }))
+    ratio(`${work} / scan`, ...sideBySide(3, () => command(store)), scanned, "at most", 0.1);
+}
+
 /** The targets that hold for every store. `judge` gets the times of the yardstick and of the scan. */
 function measureStore([large, tenth], yardstick, judge) {
   const [plain, scanned, small] = sideBySide(
@@ -33,8 +38,7 @@ function measureStore([large, tenth], yardstick, judge) {
   );
   judge(plain, scanned);
   growth("scan", scanned, small);
-  for (const [work, command] of Object.entries({ list, revive, "scan --session": findById }))
-    ratio(`${work} / scan`, ...sideBySide(5, () => command(large)), scanned, "at most", 0.1);
+  measureGlances(large, scanned);
 }
 
 const recordedStore = (name, sessions, rounds, limit) => (folder, scale) => {
@@ -69,6 +73,12 @@ export const SECTIONS = {
   "opencode-sqlite": recordedStore("opencode-sqlite", 100, 50, 1),
   "openclaw-sqlite": recordedStore("openclaw-sqlite", 100, 100, 1),
   "opencode-files": recordedStore("opencode-files", 80, 30, 1.5),
+  vscode: recordedStore("vscode", 100, 100, 0.7),
+  "raw-items": recordedStore("raw-items", 100, 120, 0.7),
+  "large-sessions"(folder, scale) {
+    const store = { home: folder, ...piStore(folder, { megabytes: 1000 * scale, files: 50, brokenEvery: 10 }) };
+    measureGlances(store, ...sideBySide(3, () => scan(store)));
+  },
   "small-files"(folder, scale) {
     const build = (home, files) => piStore(home, { megabytes: files / 200, files, brokenEvery: 10 });
     measureGrowth(largeAndTenth(folder, 20_000 * scale, build), { scan });
