@@ -29,6 +29,7 @@ test.each([
   [3, "/data/toolRequests/0/toolCallId", 7],
   [3, "/data/toolRequests/1", null],
   [3, "/timestamp", null],
+  [1, "/timestamp", "2026-12-25 06:02:47Z"],
   [3, "/parentId", undefined],
   [3, "/ephemeral", null],
   [4, "/data/success", null],

@@ -123,7 +123,7 @@ test("strip takes signed thinking out of a message and keeps its text", async ()
 const LONG = "c".repeat(50);
 const TOO_LONG =
   "400 Invalid 'messages[2].tool_calls[0].id': string too long. Expected a string with maximum length 40";
-const usage = (apiEndpoint) => ["session.usage_record", { usage: { apiCallId: "r1", apiEndpoint } }];
+const usage = (apiEndpoint) => ["session.usage_record", { usage: { model: "gpt-5.5", apiCallId: "r1", apiEndpoint } }];
 
 test.each([
   ["the model's name", [copilot.message([LONG])], "400", false],

@@ -35,7 +35,7 @@ test("a call is renamed wherever an event names it, but not in what the model wr
     }),
     ["tool.execution_start", { toolCallId: name, toolName: "view", arguments: { toolCallId: id } }],
     ["permission.requested", { requestId: "r1", permissionRequest: { toolCallIds: [name] } }],
-    ["session.usage_record", { usage: { parentToolCallId: name } }, { agentId: "sub" }],
+    ["session.usage_record", { usage: { model: "gpt-5.5", parentToolCallId: name } }, { agentId: "sub" }],
     copilot.result(name),
   ];
   expect((await fixed(steps(id))).events).toEqual(copilot.events(steps(`call_${hash16(id)}`)));

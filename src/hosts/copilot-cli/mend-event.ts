@@ -52,6 +52,10 @@ export const isUuid = (id: unknown): id is string =>
 export const isTime = (time: unknown): time is string =>
   typeof time === "string" && /^\d{4}-\d\d-\d\dT\d\d:/.test(time);
 
+/** Null for text that is no time. A number could be in seconds or milliseconds, so it is not read. */
+const isoTime = (time: unknown): string | null =>
+  typeof time === "string" && /^\d{4}\D/.test(time) ? new Date(time).toJSON() : null;
+
 const complaint = (name: string, value: unknown, wanted: string): string =>
   `${name} is ${value === undefined ? "missing" : value === null ? "null" : `not ${wanted}`}`;
 
@@ -120,7 +124,8 @@ function mendEnvelope(event: JsonObject, previous: JsonObject | undefined, flaws
   }
   const { id, timestamp, parentId, ephemeral = false, agentId = "" } = event;
   if (!isUuid(id)) mend("id", "a UUID", randomUUID());
-  if (!isTime(timestamp)) mend("timestamp", "a time", previous?.timestamp ?? new Date().toISOString());
+  if (!isTime(timestamp))
+    mend("timestamp", "a time", isoTime(timestamp) ?? previous?.timestamp ?? new Date().toISOString());
   if (parentId !== null && !isUuid(parentId)) mend("parentId", "a UUID", previous?.id ?? null);
   if (typeof ephemeral !== "boolean") mend("ephemeral", KINDS.bool.name, undefined);
   if (typeof agentId !== "string") mend("agentId", KINDS.text.name, agentId === null ? undefined : jsonText(agentId));

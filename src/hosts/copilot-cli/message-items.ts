@@ -12,8 +12,11 @@ const CUSTOM_PREFIX = "custom_";
 const REASONING_KEYS = ["reasoningBlocks", "reasoningOpaque", "encryptedContent"];
 
 function blockFields(block: JsonObject, record: RecordRef, pointer: string, mode: TextPolicy): ItemFields[] {
-  if (block.type === "reasoning")
-    return [{ ...withOptionalId(wireFields(block, record, pointer, ENDPOINT, mode)), exposure: "withheld" }];
+  if (block.type === "reasoning") {
+    const fields = withOptionalId(wireFields(block, record, pointer, ENDPOINT, mode));
+    fields.exposure = "withheld";
+    return [fields];
+  }
   if (block.type !== "thinking" && block.type !== "redacted_thinking") return [];
   const seal = textOf(block.signature ?? block.data);
   const ciphertext = !seal ? "missing" : judgeCiphertext(seal) === "redacted" ? "redacted" : "intact";
