@@ -50,7 +50,7 @@ const CONTENT = new Set(["transformedContent", "attachments", "toolRequests", "r
 export const isUuid = (id: unknown): id is string =>
   typeof id === "string" && /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(id);
 export const isTime = (time: unknown): time is string =>
-  typeof time === "string" && /^\d{4}-\d\d-\d\dT\d\d:/.test(time);
+  typeof time === "string" && /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)$/.test(time);
 
 /** Null for text that is no time. A number could be in seconds or milliseconds, so it is not read. */
 const isoTime = (time: unknown): string | null =>
