@@ -36,9 +36,9 @@ test.each([
 
 test("a call and a result that have both lost their ID still pair", async () => {
   const [, turn, result] = await stored(
-    pi.session([calling([null], CHAT), pi.result(null), answer("ok", CHAT)]),
+    pi.session([calling(["a", null], CHAT), pi.result(null), answer("ok", CHAT)]),
   ).repaired();
-  expect([turn.message.content[0].id, result.message.toolCallId]).toEqual(["", ""]);
+  expect([turn.message.content[1].id, result.message.toolCallId]).toEqual(["", ""]);
 });
 
 test("null content is a warning on another branch, and nothing to a version that takes it", async () => {

@@ -32,9 +32,10 @@ function earlierCall({ lastAssistant }: Entry, stored: string): PiItem | undefin
   return undefined;
 }
 
-/** For a result that has lost its ID: results are stored in the order of their calls. */
+/** For a result that has lost its ID: a call that has none either, or else the next, since results mostly come in order. */
 export function firstUnansweredId(result: Entry): string {
-  const call = result.lastAssistant?.items.find((item) => item.source.toolId && !hasResultOnBranch(item, result));
+  const open = result.lastAssistant?.items.filter((item) => item.source.toolId && !hasResultOnBranch(item, result));
+  const call = open?.find(({ callId }) => callId === "") ?? open?.[0];
   return call?.source.toolId ? joinToolId(call.source.toolId) : "";
 }
 
