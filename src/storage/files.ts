@@ -5,8 +5,8 @@ import { refuseOversized } from "../common/limits.ts";
 import { bomLength, parseRecord } from "../json/parse.ts";
 import { endOfValue, skipSpace } from "../json/scanner.ts";
 import type { RecordRef } from "./record.ts";
-import { type ByteSource, fileSource, readAll, statFile } from "./source.ts";
-import { headOf, isDatabaseHead } from "./sqlite/caller-locks.ts";
+import { type ByteSource, fileSource, firstBytes, readAll, statFile } from "./source.ts";
+import { headOf, isDatabaseHead, mayBeDatabase } from "./sqlite/caller-locks.ts";
 import { decompressed } from "./zstd.ts";
 import { isZstd } from "./zstd-header.ts";
 
@@ -34,10 +34,13 @@ export function listFolder(folder: string): string[] {
   }
 }
 
+const HEAD_LENGTH = 16;
+
 export function openFile(path: string): OpenedFile {
   const stats = statFile(path);
-  const stored = fileSource(path, Number(stats.size));
-  const head = headOf(path, stats);
+  const size = Number(stats.size);
+  const stored = fileSource(path, size);
+  const head = mayBeDatabase(size) ? headOf(path, stats) : firstBytes(stored, HEAD_LENGTH);
   if (isZstd(head)) return { stats, stored, content: decompressed(stored), kind: "zstd" };
   return { stats, stored, content: stored, kind: isDatabaseHead(head) ? "sqlite" : "plain" };
 }

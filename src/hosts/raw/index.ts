@@ -29,14 +29,17 @@ function verdictOnLines(records: readonly JsonObject[]): Verdict {
   return Marks.of(records).verdict ?? records.map(verdictOn).find(Boolean);
 }
 
+const idOf = (_: unknown, path: string): string => idFromName(path);
+
 export function rawReaders(dialect: Dialect): { name: string; lines: LinesReader; document: DocumentReader } {
   // Someone must claim a mixed list, in order to say what is wrong with it.
   const isOwn = (verdict: Verdict): boolean => verdict === dialect || (verdict === "mixed" && dialect === "responses");
   return {
     name: FORMATS[dialect],
-    lines: { holds: (records) => isOwn(verdictOnLines(records)), read: (file) => readLines(file, dialect) },
+    lines: { holds: (records) => isOwn(verdictOnLines(records)), idOf, read: (file) => readLines(file, dialect) },
     document: {
       holds: (value) => isOwn(verdictOn(value)),
+      idOf,
       read({ value, ref }, { mode }) {
         if (verdictOn(value) === "mixed") return MIXED;
         const history: ListedHistory | undefined = Array.isArray(value)

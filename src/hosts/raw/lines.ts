@@ -1,3 +1,4 @@
+import { parseRecord } from "../../json/parse.ts";
 import { type Dialect, Marks, type Verdict } from "../../protocols/dialect.ts";
 import { belongsIn, readHistory } from "../../protocols/history.ts";
 import type { Slot } from "../../protocols/wire.ts";
@@ -14,8 +15,10 @@ export function readItemLines({ path, files, mode }: LinesFile, dialect: Dialect
   const damages: Damage[] = [];
   const marks = new Marks();
   const unknown = new UnknownShapes();
+  // On the other dialects a repair may move a block, and so store text that was read.
+  const parse = dialect === "responses" ? mode.parse : parseRecord;
   function* slots(): Generator<Slot> {
-    for (const { value, ref } of recordsOf(path, files.content(path), damages)) {
+    for (const { value, ref } of recordsOf(path, files.content(path), damages, parse)) {
       marks.add(value);
       if (belongsIn(dialect, value)) yield { value, place: ref, pointer: "" };
       else unknown.add(value, ref);

@@ -37,9 +37,17 @@ export class History {
   }
 
   add(at: Position, stored: Stored, fields: Omit<ItemFields, "place" | "pointer">): ChatItem {
-    const { protocol, provider } = at.route;
-    const common = { index: this.items.length, protocol, endpoint: endpointOf(provider), response: this.turns.length };
-    const item = createItem({ ...common, place: stored.record, pointer: stored.pointer, ...fields }, { ...at, stored });
+    const { request, requestIndex, roundIndex, route } = at;
+    // Spreading these took a sixth of a scan.
+    const common = {
+      index: this.items.length,
+      protocol: route.protocol,
+      endpoint: endpointOf(route.provider),
+      response: this.turns.length,
+      place: stored.record,
+      pointer: stored.pointer,
+    };
+    const item = createItem(Object.assign(common, fields), { request, requestIndex, roundIndex, route, stored });
     this.items.push(item);
     return item;
   }

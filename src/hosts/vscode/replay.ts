@@ -1,6 +1,7 @@
-import { addText, type TextPolicy } from "../../model/content.ts";
+import { addText } from "../../model/content.ts";
 import type { ReplayTraits } from "../../model/replay.ts";
 import { judgeLastTurn } from "../../protocols/last-turn.ts";
+import type { ReadMode } from "../read-mode.ts";
 import { type StoredReplay, storedReplay } from "../session.ts";
 import { addPrompt } from "./content.ts";
 import { canEdit, chatEdits } from "./edits.ts";
@@ -46,11 +47,14 @@ function addRequest(history: History, at: Position, summary: Summary | undefined
 /** The system prompt, and a message about the workspace. On Messages that one joins the first prompt. */
 const LEADING_ITEMS = 2;
 
-export function replayOf(chat: Stored, policy: TextPolicy): StoredReplay {
-  const history = new History(chat.at("requests").elements(), policy);
+export function replayOf(chat: Stored, mode: ReadMode): StoredReplay {
+  const history = new History(chat.at("requests").elements(), mode);
+  const wasAnswered = (request: Stored): boolean => roundsOf(request).some(({ fields }) => isAnswer(fields));
+  const firstWanted = mode.isGlance ? history.requests.findLastIndex(wasAnswered) : 0;
   const summary = lastSummary(history.requests);
   for (const [requestIndex, request] of history.requests.entries())
-    addRequest(history, { request, requestIndex, roundIndex: undefined, route: routeOf(request) }, summary);
+    if (requestIndex >= firstWanted)
+      addRequest(history, { request, requestIndex, roundIndex: undefined, route: routeOf(request) }, summary);
   const { items, turns, next, openCalls, summaryItem } = history;
   // Recent versions make up a result for these. The error shows that the version in use does not.
   if (judgeLastTurn(turns).refusal?.fault.name === "call-without-output")
