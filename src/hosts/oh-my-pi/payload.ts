@@ -18,7 +18,8 @@ function rawItems(
   const items = elementsOf(values).flatMap((value, index) => {
     if (!isObject(value)) return [];
     const fields = wireFields(value, entry.ref, `${pointer}/${index}`, endpointOf(provider), mode);
-    return [createItem({ ...withOptionalId(fields), needsNoOutput: true }, piSource(entry, "raw"))];
+    fields.needsNoOutput = true;
+    return [createItem(withOptionalId(fields), piSource(entry, "raw"))];
   });
   numberResponses(items);
   pairCalls(items);
