@@ -1,4 +1,5 @@
 import { resolve, sep } from "node:path";
+import { attempt } from "../../common/errors.ts";
 import { type Connection, connect, loadDriver, type SqlValue, type Statement } from "./driver.ts";
 
 export type Row = Record<string, SqlValue>;
@@ -48,6 +49,8 @@ export class Database {
 
   close(): void {
     this.#statements.clear();
+    // libsql would keep the page cache until the connection is collected.
+    attempt(() => this.#connection.exec("PRAGMA shrink_memory"));
     this.#connection.close();
   }
 
