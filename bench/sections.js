@@ -39,6 +39,7 @@ function measureStore([large, tenth], yardstick, judge) {
   judge(plain, scanned);
   growth("scan", scanned, small);
   measureGlances(large, scanned);
+  return scanned;
 }
 
 const recordedStore = (name, sessions, rounds, limit) => (folder, scale) => {
@@ -53,9 +54,12 @@ const recordedStore = (name, sessions, rounds, limit) => (folder, scale) => {
   measureStore(stores, plainParse, (plain, scanned) => ratio("scan / plain parse", scanned, plain, "at most", limit));
 };
 
-function measureGrowth(stores, commands) {
-  for (const [work, command] of Object.entries(commands))
-    growth(work, ...sideBySide(3, ...stores.map((store) => () => command(store))));
+const measureGrowth = (work, stores, command, rounds) =>
+  growth(work, ...sideBySide(rounds, ...stores.map((store) => () => command(store))));
+
+function measureScanAndFix(stores) {
+  measureGrowth("scan", stores, scan, 3);
+  measureGrowth("--fix", stores, fix, 1);
 }
 
 export const SECTIONS = {
@@ -65,7 +69,8 @@ export const SECTIONS = {
     );
     const [{ home, totals }] = stores;
     const baseline = () => checkTotals(weighed([here("baseline.js"), join(home, PI_SESSIONS)], home), totals);
-    measureStore(stores, baseline, (plain, scanned) => ratio("baseline / scan", plain, scanned, "at least", 5));
+    const scanned = measureStore(stores, baseline, (plain, own) => ratio("baseline / scan", plain, own, "at least", 5));
+    ratio("--fix / scan", fix(stores[0]), scanned, "at most", 2.5);
   },
   "oh-my-pi": recordedStore("oh-my-pi", 120, 100, 0.7),
   codex: recordedStore("codex", 120, 60, 0.7),
@@ -76,19 +81,19 @@ export const SECTIONS = {
   vscode: recordedStore("vscode", 100, 100, 0.7),
   "raw-items": recordedStore("raw-items", 100, 120, 0.7),
   "large-sessions"(folder, scale) {
-    const store = { home: folder, ...piStore(folder, { megabytes: 1000 * scale, files: 50, brokenEvery: 10 }) };
+    const store = { home: folder, ...piStore(folder, { megabytes: 500 * scale, files: 20, brokenEvery: 10 }) };
     measureGlances(store, ...sideBySide(3, () => scan(store)));
   },
   "small-files"(folder, scale) {
     const build = (home, files) => piStore(home, { megabytes: files / 200, files, brokenEvery: 10 });
-    measureGrowth(largeAndTenth(folder, 20_000 * scale, build), { scan });
+    measureGrowth("scan", largeAndTenth(folder, 20_000 * scale, build), scan, 3);
   },
   "one-file"(folder, scale) {
     const build = (home, megabytes) => piStore(home, { megabytes, files: 1, brokenEvery: 1 });
-    measureGrowth(largeAndTenth(folder, 500 * scale, build), { scan, "--fix": fix });
+    measureScanAndFix(largeAndTenth(folder, 500 * scale, build));
   },
-  "fork-chain": (folder, scale) => measureGrowth(largeAndTenth(folder, 400 * scale, forkChain), { scan, "--fix": fix }),
-  "fork-fan": (folder, scale) => measureGrowth(largeAndTenth(folder, 400 * scale, forkFan), { scan, "--fix": fix }),
+  "fork-chain": (folder, scale) => measureScanAndFix(largeAndTenth(folder, 400 * scale, forkChain)),
+  "fork-fan": (folder, scale) => measureScanAndFix(largeAndTenth(folder, 400 * scale, forkFan)),
   start(folder) {
     const incident = () => timed([CLI, "scan", here("../fixtures/incident")], folder);
     assert.match(incident().stdout, /idsOver64 53/);

@@ -6,7 +6,8 @@ import { readRange } from "../storage/source.ts";
 import { type HostedSession, readClaimed } from "./read-file.ts";
 import type { Claim, NoSession } from "./sniff.ts";
 
-const FIRST_BYTES = 16 * 1024;
+/** Enough for the first prompt and the last two turns of most logs. */
+const [FIRST_HEAD, FIRST_TAIL] = [8 * 1024, 32 * 1024];
 const GROWTH = 4;
 /** A first prompt that lies deeper than this is not worth the reading. */
 const MAX_HEAD = 1024 * 1024;
@@ -17,7 +18,7 @@ export function readEnds(claim: Claim, file: StoreFile): HostedSession | NoSessi
   const { kind, stats } = files.open(path);
   const size = Number(stats.size);
   const canSkip = kind === "plain" && claim.form === "lines" && claim.host.lines?.isLog;
-  for (let [headSize, tailSize] = [FIRST_BYTES, FIRST_BYTES]; canSkip && headSize + tailSize < size / 2; ) {
+  for (let [headSize, tailSize] = [FIRST_HEAD, FIRST_TAIL]; canSkip && headSize + tailSize < size / 2; ) {
     const [start, end] = [readRange(path, 0, headSize), readRange(path, size - tailSize, size)];
     const head = start.subarray(0, start.lastIndexOf(LF) + 1);
     const tail = end.subarray(end.indexOf(LF) + 1 || end.length);
