@@ -41,7 +41,7 @@ test("the incident is found, repaired and restored", () => {
 
   const preview = space.cli(["scan", "store", "--dry-run"]);
   expect(preview.status).toBe(1);
-  expect(preview.stdout.match(/^ +- line \d+: /gm)).toHaveLength(53 + 106);
+  expect(preview.stdout.match(/^ +- line \d+: /gm)).toHaveLength(53 + 106 * 2);
   expect(snapshot(space.store)).toEqual(original);
 
   const fixed = space.cli(["scan", "store", "--fix"]);
@@ -191,7 +191,7 @@ test("inspect lists the replay with no path in it", () => {
 
 test("explain lists the rules, describes one, and takes an error in pieces or from stdin", () => {
   const space = workspace();
-  expect(space.cli(["explain"]).stdout.match(/^[a-z-]+$/gm)).toHaveLength(12);
+  expect(space.cli(["explain"]).stdout.match(/^[a-z-]+$/gm)).toHaveLength(17);
   expect(space.cli(["explain", "orphan-output"]).stdout).toContain("No tool call found");
   expect(space.cli(["explain", ..."400 No tool output found for function call x".split(" ")]).stdout).toContain(
     "missing-output",

@@ -49,7 +49,7 @@ test("damage is an error where the host would not load the file, and a raw U+202
 });
 
 test.each([
-  ["a torn header", "a.jsonl", WHOLE.slice(0, 30) + WHOLE.slice(header.length), /first line is damaged/],
+  ["a torn first line of another format", "a.jsonl", '{"a":\n{"b":1}\n{"b":2}\n', /first line is damaged/],
   ["a truncated array of one item a line", "a.jsonl", '[\n{"type":"reasoning","summary":[]}\n', /ends in the middle/],
   [
     "indented records",
@@ -59,7 +59,7 @@ test.each([
   ],
   ["a document with NULs after it", "a.json", '[{"type":"reasoning","summary":[]}]\n\0\0', /more follows/],
   ["two arrays", "a.json", '[{"type":"reasoning","summary":[]}]\n[]', /more follows/],
-  ["a comment", "a.json", '{\n// secret\n"a":1}', /^not valid JSON: it has a syntax error/],
+  ["a comment", "a.json", '[\n// secret\n{"type":"reasoning","summary":[]}]', /^not valid JSON: it has a syntax error/],
   ["plain text", "a.jsonl", "secret words\nmore\n", /^not valid JSON: it does not begin/],
   ["UTF-16", "a.jsonl", Buffer.from(`\ufeff${WHOLE}`, "utf16le"), /UTF-16/],
   ["UTF-16 with no BOM", "a.jsonl", Buffer.from(WHOLE, "utf16le").swap16(), /UTF-16/],

@@ -23,7 +23,8 @@ test("with no path, every host's default store is read, and --fix needs a word m
   for (const [name, folder] of DEFAULT_STORES) space.copy(`recordings/${name}`, join(space.home, folder));
   const formats = JSON.parse(space.cli(["scan", "--format", "json"]).stdout).sessions.map(({ format }) => format);
   expect(formats).toEqual(["pi", "openclaw", "openclaw-sqlite", "oh-my-pi", "codex", "copilot-cli", "opencode"]);
-  expect(space.cli(["scan"]).stdout).toMatch(/^Looked in:[\s\S]*\.codex[\s\S]*scan --all --fix\n$/);
+  expect(space.cli(["scan"]).stdout).toMatch(/^Looked in:[\s\S]*\.codex/);
+  expect(space.cli(["scan"]).stdout).not.toContain("--all --fix");
   expect(space.cli(["scan", "--fix"])).toMatchObject({ status: 2, stderr: expect.stringContaining("--all") });
   const one = JSON.parse(space.cli(["scan", "--fix", "--session", "ses_d", "--format", "json"]).stdout);
   expect(one.sessions).toMatchObject([{ format: "opencode", status: "repaired" }]);

@@ -1,38 +1,34 @@
 // Shapes that look like faults and are not.
+import fs from "node:fs";
 import { expect, test } from "vitest";
 import { codex, copilot, item, longId, opencode, pi } from "./support/sessions.js";
 import { snapshot, workspace } from "./support/workspace.js";
 
+const SIGNED = [
+  { type: "thinking", thinking: "thought", thinkingSignature: longId() },
+  { type: "text", text: "answer", textSignature: longId(2) },
+];
+const turnOn = (fields, callId) =>
+  pi.session([pi.user(), pi.assistant([...SIGNED, pi.call(callId)], fields), pi.result(callId)]);
 const LONG_CALL = `${longId("call")}|${longId("item")}`;
-const foreignTurn = (fields) =>
-  pi.session([
-    pi.user(),
-    pi.assistant(
-      [
-        { type: "thinking", thinking: "thought", thinkingSignature: longId() },
-        { type: "text", text: "answer", textSignature: longId(2) },
-        pi.call(LONG_CALL),
-      ],
-      fields,
-    ),
-    pi.result(LONG_CALL),
-    pi.result("unpaired"),
-  ]);
 
+/** Their signatures are as long as a bad item ID, and are none. */
 const OTHER_APIS = [
-  ["pi: Anthropic signatures", "a.jsonl", foreignTurn({ api: "anthropic-messages" })],
-  ["pi: Gemini signatures", "a.jsonl", foreignTurn({ api: "google-generative-ai", provider: "google" })],
-  ["pi: a Chat Completions turn", "a.jsonl", foreignTurn({ api: "openai-completions" })],
-  ["OpenClaw: a local message, whatever its api says", "a.jsonl", foreignTurn({ provider: "openclaw" })],
+  ["pi: Anthropic signatures", "a.jsonl", turnOn({ api: "anthropic-messages" }, "toolu_1")],
+  ["pi: Gemini signatures", "a.jsonl", turnOn({ api: "google-generative-ai", provider: "google" }, LONG_CALL)],
+  ["pi: a Chat Completions turn", "a.jsonl", turnOn({ api: "openai-completions" }, "call_1")],
+  ["OpenClaw: a local message, whatever its api says", "a.jsonl", turnOn({ provider: "openclaw" }, LONG_CALL)],
   [
     "Copilot CLI: reasoningOpaque on a Claude turn",
     copilot.NAME,
-    copilot.events([copilot.message([longId(2)], { model: "claude-opus", reasoningOpaque: longId() }), copilot.user()]),
+    copilot.events([copilot.user(), copilot.answer("done", { model: "claude-opus", reasoningOpaque: longId() })]),
   ],
   [
     "opencode: a Gemini call ID",
     "a.json",
-    opencode.exported([opencode.assistant([opencode.tool(longId())], { modelID: "gemini-3-pro" })]),
+    opencode.exported([
+      opencode.assistant([opencode.tool(longId())], { providerID: "google", modelID: "gemini-3-pro" }),
+    ]),
   ],
 ];
 
@@ -70,10 +66,11 @@ test.each([
   expect(snapshot(space.store)).toEqual(before);
 });
 
-test.each(OTHER_APIS)("strip leaves this alone too: %s", async (_, name, content) => {
+test.each(OTHER_APIS)("strip keeps the answer and the calls: %s", async (_, name, content) => {
   const space = workspace();
-  space.write(name, content);
-  const before = snapshot(space.store);
+  const path = space.write(name, content);
+  const visible = () => fs.readFileSync(path, "utf8").match(/"(text|content|toolCallId|callID)": ?"[^"]*"/g);
+  const before = visible();
   expect((await space.strip()).totals).toMatchObject({ sessions: 1, failed: 0 });
-  expect(snapshot(space.store)).toEqual(before);
+  expect(visible()).toEqual(before);
 });

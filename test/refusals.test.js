@@ -46,13 +46,11 @@ test("--refused repairs only refused sessions, and the report leads with them", 
   ]);
 });
 
-test("an empty error with no finding earns only a note", async () => {
+test("an empty error with no finding leaves the session stuck", async () => {
   const space = workspace();
   space.write("a.jsonl", pi.session([soundTurn, pi.refusal(EMPTY)]));
-  expect((await space.scan()).sessions).toMatchObject([
-    { status: "healthy", notes: [expect.stringMatching(/Try again.*strip/)] },
-  ]);
-  expect((await space.scan({ refused: true })).sessions).toEqual([]);
+  expect((await space.scan()).sessions).toMatchObject([{ status: "unsafe", stuck: true, lastTurn: "refused" }]);
+  expect((await space.scan({ refused: true })).sessions).toHaveLength(1);
 });
 
 test.each([
@@ -151,5 +149,5 @@ test("a refusal over a withheld ID in a session that was repaired before earns a
     codex.name(),
     codex.rollout([item.message("msg_0123456789abcdef"), item.message(longId()), codex.refusal(tooLong(1, 408))]),
   );
-  expect((await space.scan()).sessions[0].notes).toEqual([expect.stringContaining("run strip")]);
+  expect((await space.scan()).sessions[0].notes).toEqual([expect.stringContaining("run revive")]);
 });

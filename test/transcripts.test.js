@@ -17,7 +17,12 @@ function mixedFolder(space) {
 const SCRIPTS = {
   help: [
     () => {},
-    ["--help", ...["scan", "strip", "inspect", "explain", "undo", "backups"].map((name) => `${name} --help`)],
+    [
+      "--help",
+      ...["revive", "list", "export", "scan", "strip", "inspect", "explain", "undo", "backups"].map(
+        (name) => `${name} --help`,
+      ),
+    ],
   ],
   explain: [
     () => {},
@@ -46,6 +51,21 @@ const SCRIPTS = {
       ),
     ["scan store", "strip store --dry-run", "strip store", "inspect store --format json", "undo --format json"],
   ],
+  revive: [
+    (space) =>
+      space.write(
+        "a.jsonl",
+        pi.session([pi.user(), pi.assistant([pi.thinking("rs_1"), pi.text("msg_1")]), pi.user(), pi.refusal("400")]),
+      ),
+    [
+      "list store --format json",
+      "export store",
+      "revive store",
+      "revive store --yes",
+      "revive store --yes",
+      "revive store --yes --turns 0",
+    ],
+  ],
   codex: [recording("codex-0.177.3/compacted"), repairAndUndo],
   "copilot-cli": [recording("copilot-cli-1.0.102/long-call-id"), [...repairAndUndo, "strip store --dry-run"]],
   "oh-my-pi": [recording("oh-my-pi-18.2.3/long-ids"), repairAndUndo],
@@ -65,6 +85,7 @@ test.skipIf(IS_WINDOWS).each(Object.entries(SCRIPTS))("%s", async (name, [prepar
   const steady = transcript
     .join("\n")
     .replaceAll(space.root, "<root>")
+    .replace(/"updated": "[^"]+"/g, '"updated": "<time>"')
     .replace(/\d{8}-\d{9}-[0-9a-f]{4}/g, "<run>");
   await expect(steady).toMatchFileSnapshot(`transcripts/${name}.txt`);
 });

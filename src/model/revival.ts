@@ -43,6 +43,8 @@ export interface Revival {
   /** Null if nothing was done. In a dry run, the step that would be taken. */
   step: StepName | null;
   setAside: SetAside;
+  /** What the step does to damaged records, where that loses or invents something. */
+  unsafeMends?: string[];
   resume: string | null;
   /**
    * - `stepped`: the step was taken. `planned`: it was not, because of a dry run, a "no", or a failure.

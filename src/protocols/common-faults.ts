@@ -62,6 +62,14 @@ export const LOAD_FAULTS: readonly Fault[] = [
     cure: "`--fix` for an ordinal. Offsets that another tool has moved need the original file back",
   },
   {
+    name: "stale-index",
+    title: "The host indexed a session while its header was damaged",
+    errorText: "list_turns is not supported yet",
+    hint: /list_turns is not supported/i,
+    rules: ["unloadable-record"],
+    cure: "`--fix`, then the host's `migrate-rollouts --apply --thread ID`",
+  },
+  {
     name: "empty-record",
     title: "An empty or NUL-filled file, left by a crash",
     errorText: "Unexpected end of JSON input",

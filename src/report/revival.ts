@@ -3,7 +3,7 @@ import { printable } from "../common/printable.ts";
 import { pathWord, shellWord } from "../common/shell.ts";
 import type { StepName } from "../model/finding.ts";
 import type { SessionReport } from "../model/report.ts";
-import type { Revival, RevivalReport, SetAside } from "../model/revival.ts";
+import type { Revival, RevivalReport } from "../model/revival.ts";
 import type { OutsideCause } from "../model/turn.ts";
 import type { ReportContext } from "./context.ts";
 import { count, isInDatabase, reasonLines, toText, wrap } from "./layout.ts";
@@ -26,11 +26,13 @@ export const OUTSIDE_ADVICE: Record<OutsideCause, string> = {
   settings: "an error about the model or a setting. Check those",
 };
 
-function costSentence({ items, toolCalls, prompts, reasoning, replaced }: SetAside): string {
+function costSentence({ setAside, unsafeMends = [] }: Revival): string {
+  const { items, toolCalls, prompts, reasoning, replaced } = setAside;
   const kinds = `${count(prompts, "prompt")}, ${count(toolCalls, "tool call")}, ${count(reasoning, "reasoning item")}`;
   const costs = [
     ...(items > 0 ? [`${count(items, "item")} set aside (${kinds})`] : []),
     ...(replaced > 0 ? [`a note in place of content in ${count(replaced, "item")}`] : []),
+    ...unsafeMends.map((action) => `it must ${printable(action)}`),
   ];
   return `Cost: ${costs.join("; ") || "nothing is set aside"}.`;
 }
@@ -46,7 +48,7 @@ function troubleSentence({ findings }: SessionReport, { fault }: Revival): strin
 export function stepLines({ sessions: [session], revival }: RevivalReport, context: ReportContext): string[] {
   if (!session) return [];
   const { paint, width, detail, isDryRun } = context;
-  const { step, title, setAside } = revival;
+  const { step, title } = revival;
   const say = (text: string): string[] => (text ? wrap(text, "", width) : []);
   const project = session.project === undefined ? "" : ` in ${session.project}`;
   const lines = [
@@ -58,7 +60,7 @@ export function stepLines({ sessions: [session], revival }: RevivalReport, conte
   ];
   if (!step) return lines;
   const files = step === "rewind" ? " Your project's files are not touched: what those turns changed there stays." : "";
-  return [...lines, ...say(`The step "${step}" ${WHAT_IT_DOES[step]}.${files}`), ...say(costSentence(setAside))];
+  return [...lines, ...say(`The step "${step}" ${WHAT_IT_DOES[step]}.${files}`), ...say(costSentence(revival))];
 }
 
 type Advice = [why: string, command?: string | null];

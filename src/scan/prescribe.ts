@@ -79,8 +79,9 @@ export function prescribe({ host, session }: HostedSession, path: string, reques
     return leave(isAiling ? "exhausted" : "not-stuck");
   }
   const policy = { ...base, ...rung.policy, ...(base.unsafeFixes && { unsafeFixes: true }) };
-  return {
-    revival: { step: rung.step, setAside: costOf(planWith(policy).replays), outcome: "planned", ...known },
-    policy,
-  };
+  const plan = planWith(policy);
+  const revival: Revival = { step: rung.step, setAside: costOf(plan.replays), outcome: "planned", ...known };
+  const mends = storeProblemsOf(plan).filter(({ isMended, fix }) => isMended && fix === "unsafe");
+  if (mends.length > 0) revival.unsafeMends = [...new Set(mends.map(({ action }) => action))];
+  return { revival, policy };
 }

@@ -75,37 +75,7 @@ export const codex = {
   },
 };
 
-export const copilot = {
-  NAME: "session-state/0337fc69/events.jsonl",
-  user: (content = "hello") => ["user.message", { content }],
-  message: (callIds = [], extra = {}) => [
-    "assistant.message",
-    {
-      model: "gpt-5.5",
-      content: "",
-      toolRequests: callIds.map((toolCallId) => ({ toolCallId, name: "view", type: "function" })),
-      ...extra,
-    },
-  ],
-  result: (toolCallId, extra) => ["tool.execution_complete", { toolCallId, success: true, ...extra }],
-  reasoning: (id) => ({
-    reasoningOpaque: id,
-    encryptedContent: "gAAAAAsealed",
-    reasoningBlocks: { provider: "openai-responses", blocks: [item.reasoning(id)] },
-  }),
-  /** Takes `[type, data, envelope]`. */
-  events: (steps) =>
-    [["session.start", { sessionId: "0337fc69", producer: "copilot-agent" }], ...steps].map(
-      ([type, data, envelope], index) => ({
-        type,
-        data,
-        id: `e${index + 1}`,
-        timestamp: "2026-12-25T06:02:47.000Z",
-        parentId: index === 0 ? null : `e${index}`,
-        ...envelope,
-      }),
-    ),
-};
+export { copilot } from "./copilot-cli.js";
 
 export const opencode = {
   user: (...parts) => ({ info: { role: "user" }, parts }),
