@@ -91,6 +91,7 @@ describe.each([
   test.each([
     ["a null block", answer([null, text()])],
     ["a text block with no text", answer([{ type: "text" }, text()])],
+    ["the same in a prompt", { role: "user", content: [{ type: "text" }, text()] }],
   ])("%s stops OpenClaw, and is mended", async (_, damaged) => {
     const space = await storeOf([...WORKED, pi.user(), damaged]);
     expect((await space.fix()).sessions).toMatchObject([
@@ -126,6 +127,15 @@ test.each([
 ])("a session that opens with %s has the title %s", async (prompt, title) => {
   expect(await listIn(await inFile([pi.user(prompt), answer([text()])]))).toMatchObject([{ title }]);
 });
+
+test.each([[null], [[null, text()]]])(
+  "a prompt whose content is %j stops only the versions that use files",
+  async (content) => {
+    const steps = [...WORKED, { role: "user", content }, answer([text()])];
+    expect(findingsOf(await (await inFile(steps)).scan())).toEqual(["error unloadable-record 5"]);
+    expect(findingsOf(await (await inDatabase(steps)).scan())).toEqual([]);
+  },
+);
 
 test("a file with no header is an error only while a key points to it", async () => {
   for (const [current, severity] of [

@@ -16,8 +16,8 @@ const KIMI_CALL_ID = /^functions\.[\w-]+:\d+$/;
 const KEPT_TOOL_NAME = /^[\w:.-]{1,64}$/;
 const MAX_IMAGE_BYTES = 5 * 1024 * 1024;
 
-const isBadBlock = (block: unknown): boolean =>
-  block === null || (fieldsOf(block).type === "text" && typeof fieldsOf(block).text !== "string");
+const lacksText = (block: unknown): boolean =>
+  fieldsOf(block).type === "text" && typeof fieldsOf(block).text !== "string";
 
 function readOwnFields(entry: Entry, value: JsonObject): void {
   if (entry.kind !== "assistant") return;
@@ -53,7 +53,10 @@ function mendInMemory(item: PiItem, inUse: Model | undefined): void {
 }
 
 /** What is true of every version, and the entries with a block on which they fail. */
-function sharedDialect(): { dialect: Dialect; withBadBlock: Set<Entry | undefined> } {
+function sharedDialect(failsOnNullIn: (entry: Entry) => boolean): {
+  dialect: Dialect;
+  withBadBlock: Set<Entry | undefined>;
+} {
   const withBadBlock = new Set<Entry | undefined>();
   const dialect: Dialect = {
     dropsOrphans: true,
@@ -62,7 +65,8 @@ function sharedDialect(): { dialect: Dialect; withBadBlock: Set<Entry | undefine
     fallbackClashes: "none",
     extend(entry, value) {
       readOwnFields(entry, value);
-      if (elementsOf(fieldsOf(value.message).content).some(isBadBlock)) withBadBlock.add(entry);
+      const blocks = elementsOf(fieldsOf(value.message).content);
+      if (blocks.some(lacksText) || (blocks.includes(null) && failsOnNullIn(entry))) withBadBlock.add(entry);
     },
   };
   return { dialect, withBadBlock };
@@ -70,7 +74,7 @@ function sharedDialect(): { dialect: Dialect; withBadBlock: Set<Entry | undefine
 
 /** For JSONL files: the dialect to read with, and the one to judge by once the file is read. */
 export function fileDialects(): [reading: Dialect, judging: () => Dialect] {
-  const { dialect: shared, withBadBlock } = sharedDialect();
+  const { dialect: shared, withBadBlock } = sharedDialect(() => true);
   let isMarked = false;
   const dialect: Dialect = {
     ...shared,
@@ -87,7 +91,7 @@ export function fileDialects(): [reading: Dialect, judging: () => Dialect] {
     },
     failsOn(flaw, entry) {
       if (flaw === "odd-content") return withBadBlock.has(entry);
-      if (flaw === "no-content") return entry?.kind === "result";
+      if (flaw === "no-content") return entry?.kind === "result" || entry?.kind === "prompt";
       return flaw === "header" || flaw === "broken-link" || flaw === "no-message";
     },
   };
@@ -96,7 +100,7 @@ export function fileDialects(): [reading: Dialect, judging: () => Dialect] {
 }
 
 export function databaseDialect(): Dialect {
-  const { dialect, withBadBlock } = sharedDialect();
+  const { dialect, withBadBlock } = sharedDialect(({ kind }) => kind === "assistant");
   return {
     ...dialect,
     // On its Copilot route it sends no reasoning and no item IDs. On every route it shortens the other IDs.
@@ -108,6 +112,6 @@ export function databaseDialect(): Dialect {
       if (isCopilotRoute && isReasoning(item)) hideByVersion(item);
     },
     // It passes by any other entry that is not as it expects.
-    failsOn: (flaw, entry) => flaw === "odd-content" && entry?.kind === "assistant" && withBadBlock.has(entry),
+    failsOn: (flaw, entry) => flaw === "odd-content" && withBadBlock.has(entry),
   };
 }
