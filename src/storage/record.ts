@@ -53,7 +53,9 @@ export type RowEdit =
 export type StoreEdit = RecordEdit | FileEdit | RowEdit;
 
 export function rowRef(path: string, row: string | number, table?: RecordTable): RecordRef {
-  return { path, row, ...(table && { table }), start: 0, end: 0, eolLength: 0 };
+  const ref: RecordRef = { path, row, start: 0, end: 0, eolLength: 0 };
+  if (table) ref.table = table;
+  return ref;
 }
 
 export function recordKey({ row, table, start, end }: RecordRef): string {

@@ -52,7 +52,16 @@ export class Turns {
   }
 
   #add({ ref, value }: JsonRecord, fate: Omit<Turn, "provider" | "place" | "stamp">, prefix = ""): void {
-    this.#turns.push({ ...fate, provider: PROVIDER, place: ref, stamp: `${prefix}${value.id}` });
+    const { outcome, error, protocol, inputEnd } = fate;
+    this.#turns.push({
+      outcome,
+      error,
+      protocol,
+      inputEnd,
+      provider: PROVIDER,
+      place: ref,
+      stamp: `${prefix}${value.id}`,
+    });
     this.#due = undefined;
   }
 }

@@ -70,7 +70,7 @@ export function storedConversation(file: StoreFile): Conversation {
   function readMessage(name: string): StoredMessage {
     const message = read(messageFolder, name);
     const folder = partRoot + sep + message.id;
-    return { ...message, parts: namesIn(folder).map((part) => read(folder, part)) };
+    return Object.assign(message, { parts: namesIn(folder).map((part) => read(folder, part)) });
   }
   function* messages(): Generator<StoredMessage> {
     for (const name of messageNames) yield readMessage(name);

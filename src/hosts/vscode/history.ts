@@ -60,14 +60,14 @@ export class History {
   addTurn(
     { request, requestIndex, roundIndex, route }: Position,
     stored: Stored,
-    ending: Ending,
+    { outcome, error }: Ending,
     inputEnd: number,
   ): void {
     const stamp = `${textOf(request.fields.requestId) ?? requestIndex}/${roundIndex ?? "end"}`;
     // A request that failed does not show which model was chosen for it.
     const isLikeNext = route.protocol === "unknown" && route.provider === this.next.provider;
     const { protocol, provider } = isLikeNext ? this.next : route;
-    this.turns.push({ ...ending, protocol, provider, inputEnd, place: stored.record, stamp });
+    this.turns.push({ outcome, error, protocol, provider, inputEnd, place: stored.record, stamp });
   }
 
   /** For a summary or a compaction, which takes the place of all so far. */

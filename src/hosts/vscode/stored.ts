@@ -50,7 +50,8 @@ export class Stored implements Origin {
   }
 
   elements(): Stored[] {
-    return Array.from(elementsOf(this.value), (value, index) => this.#child(value, String(index)));
+    // A patch can leave holes, which a spread fills and `map` would pass by.
+    return [...elementsOf(this.value)].map((value, index) => this.#child(value, String(index)));
   }
 
   edit(edit: JsonEdit): RecordEdit {
