@@ -11,7 +11,24 @@ export type {
 export type { ListedSession, Listing, Revival, RevivalReport, SetAside } from "./model/revival.ts";
 export type { LastTurn, OutsideCause } from "./model/turn.ts";
 export type { RuleOptions } from "./plan/policy.ts";
-export * from "./sanitize/index.ts";
+export type {
+  FetchOptions,
+  Finding,
+  Metrics,
+  RequestOptions,
+  RequestRepair,
+  RuleName,
+  SanitizeOptions,
+  Target,
+} from "./sanitize/index.ts";
+export {
+  probe,
+  repairingFetch,
+  sanitizeInput,
+  sanitizePayload,
+  sanitizeRequest,
+  UsageError,
+} from "./sanitize/index.ts";
 export { exportSession } from "./scan/export-session.ts";
 export { list } from "./scan/list.ts";
 export type {
