@@ -1,5 +1,5 @@
 // npm run bench -- [--scale 0.1] [section...]
-// Prints each target beside what this machine measures, and exits 1 if one is missed. Needs 2.5 GB of temporary disk.
+// Prints each target beside what this machine measures, and exits 1 if one is missed. Needs 2 GB of temporary disk.
 import fs from "node:fs";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";

@@ -1,7 +1,7 @@
 // Each section takes an empty folder and the scale of its data.
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { CLI, checkTotals, findById, fix, list, revive, scan } from "./commands.js";
 import { forkChain, forkFan } from "./forks.js";
 import { growth, here, ratio, sideBySide, timed, weighed } from "./measure.js";
@@ -95,8 +95,18 @@ export const SECTIONS = {
   "fork-chain": (folder, scale) => measureScanAndFix(largeAndTenth(folder, 400 * scale, forkChain)),
   "fork-fan": (folder, scale) => measureScanAndFix(largeAndTenth(folder, 400 * scale, forkFan)),
   start(folder) {
-    const incident = () => timed([CLI, "scan", here("../fixtures/incident")], folder);
-    assert.match(incident().stdout, /idsOver64 53/);
-    ratio("one small file / node -e 0", ...sideBySide(41, incident, () => timed(["-e", "0"], folder)), "at most", 2);
+    for (const name of ["bin", "dist", "package.json"])
+      fs.cpSync(join(CLI, "../..", name), join(folder, name), {
+        recursive: true,
+        filter: (path) => !path.endsWith(".cache"),
+      });
+    const programs = [CLI, join(folder, "bin", basename(CLI)), join(CLI, "../../dist/cli/main.js")];
+    const scans = programs.map((program) => () => timed([program, "scan", here("../fixtures/incident")], folder));
+    for (const incident of scans) assert.match(incident().stdout, /idsOver64 53/);
+    const [bare, launched, uncached, unbundled] = sideBySide(21, () => timed(["-e", "0"], folder), ...scans);
+    ratio("one small file / node -e 0", launched, bare, "at most", 2);
+    console.log(
+      `     without the compile cache ${uncached.seconds.toFixed(3)} s, from modules ${unbundled.seconds.toFixed(3)} s`,
+    );
   },
 };
