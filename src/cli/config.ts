@@ -1,5 +1,5 @@
 // The project's settings for scan and strip. Only JSON is read: a config file in a pull request must not run code.
-import { dirname } from "node:path";
+import { dirname, extname } from "node:path";
 import { lilconfigSync } from "lilconfig";
 import { explained, UsageError } from "../common/errors.ts";
 import { isObject, parseJson } from "../json/value.ts";
@@ -31,11 +31,11 @@ function listIn(config: Record<string, unknown>, key: string, path: string): str
 /** Lists add to the flags, and `--target` outranks the file. */
 export function withConfig(flags: RunFlags): RunFlags {
   if (flags.config === false) return flags;
+  const { config: named } = flags;
   const finder = lilconfigSync(PROGRAM_NAME, {
     searchPlaces: PLACES,
-    loaders: { ".json": load, ".js": load, ".cjs": load, noExt: load },
+    loaders: { ".json": load, ".js": load, ".cjs": load, noExt: load, [extname(named || "")]: load },
   });
-  const { config: named } = flags;
   const found = explained("cannot read the config file", () =>
     typeof named === "string" ? finder.load(named) : finder.search(),
   );

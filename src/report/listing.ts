@@ -24,7 +24,7 @@ export function ageOf(updated: string): string {
   return size ? `${Math.floor(minutes / size)}${unit}` : "now";
 }
 
-export function stateWord({ stuck, repaired, lastTurn }: ListedSession): string {
+function stateWord({ stuck, repaired, lastTurn }: ListedSession): string {
   if (stuck) return "stuck";
   return repaired ? AWAITS_RESUME : lastTurn === "accepted" ? "ok" : lastTurn;
 }

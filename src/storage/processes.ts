@@ -2,8 +2,6 @@ import fs from "node:fs";
 import { hostname, uptime } from "node:os";
 import { attempt, errorCode } from "../common/errors.ts";
 
-export { forgetOpenFiles, holderOf } from "./live/open-files.ts";
-
 const procText = (pid: number, name: string): string | undefined =>
   attempt(() => fs.readFileSync(`/proc/${pid}/${name}`, "utf8"));
 

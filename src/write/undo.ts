@@ -9,7 +9,7 @@ import type { Entry } from "../storage/backups/manifest.ts";
 import { backupRoot } from "../storage/backups/root.ts";
 import { listRuns, type Run } from "../storage/backups/runs.ts";
 import { markUndone } from "../storage/backups/undone.ts";
-import { forgetOpenFiles } from "../storage/processes.ts";
+import { forgetOpenFiles } from "../storage/live/open-files.ts";
 import { chooseEntries, refuseOutOfOrder } from "./undo-choice.ts";
 import { undoFiles } from "./undo-files.ts";
 import { undoRows } from "./undo-rows.ts";

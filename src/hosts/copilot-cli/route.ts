@@ -12,7 +12,7 @@ const reader =
     typeof text === "string" ? signs.find(([pattern]) => pattern.test(text))?.[1] : undefined;
 
 /** For an endpoint's path, and for the host's name of the provider that stored blocks came from. */
-export const protocolOfRoute = reader([
+const protocolOfRoute = reader([
   [/responses$/, "responses"],
   [/messages$/, "messages"],
   [/completions$/, "chat"],
@@ -24,21 +24,21 @@ const protocolOfId = reader([
   [/^resp_/, "responses"],
 ]);
 
-export const protocolOfError = reader([
+const protocolOfError = reader([
   [/\binput\[\d|\binput item|function call output|No tool output found/, "responses"],
   [/\bmessages\.\d+[.:]|\btool_use\b|\btool_result\b/, "messages"],
   [/\bmessages\[\d|\btool_calls\b|tool call arguments/, "chat"],
 ]);
 
 /** The usual one. A provider of the user's own speaks Chat Completions unless it is told otherwise. */
-export const protocolOfModel = reader([
+const protocolOfModel = reader([
   [/claude/i, "messages"],
   [/gemini/i, "gemini"],
   [/^(gpt-([5-9]|\d\d)|o\d)|codex/i, "responses"],
   [/^(?!auto$)./, "chat"],
 ]);
 
-export function protocolOfMessage(message: JsonObject): ProtocolName | undefined {
+function protocolOfMessage(message: JsonObject): ProtocolName | undefined {
   return (
     protocolOfRoute(fieldsOf(message.reasoningBlocks).provider ?? fieldsOf(message.serverTools).provider) ??
     (message.encryptedContent ? "responses" : undefined) ??

@@ -44,7 +44,7 @@ function* moveEdits(
  * New entries that make the end of `kept` the leaf, as the host's own `/tree` does with its next entry.
  * Content edits that lie past that point but are about what is kept are repeated.
  */
-export function branchEntries(kept: readonly Entry[], { path, entries, timestamp }: Branch): Record<string, unknown>[] {
+function branchEntries(kept: readonly Entry[], { path, entries, timestamp }: Branch): Record<string, unknown>[] {
   const isKept = new Set(kept);
   const edits = path.filter(
     (entry) => entry.kind === "content-edit" && !isKept.has(entry) && isKept.has(entry.refersTo as Entry),

@@ -19,7 +19,7 @@ export interface RowKey {
 }
 
 /** The record's columns for a SELECT, with text as bytes. */
-export function selectList({ columns }: RecordTable): string {
+function selectList({ columns }: RecordTable): string {
   return Object.entries(columns)
     .map(([name, type]) => (type === "TEXT" ? `CAST(${name} AS BLOB) AS ${name}` : name))
     .join(", ");
@@ -38,7 +38,7 @@ export function keyOf(table: RecordTable, { session, row }: RowKey): Cells {
 }
 
 /** The table with only the columns that this database has, since older schemas lack some. */
-export function presentIn(database: Database, table: RecordTable): RecordTable {
+function presentIn(database: Database, table: RecordTable): RecordTable {
   const present = database.columnsOf(table.name);
   return {
     ...table,
