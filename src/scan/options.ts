@@ -11,6 +11,8 @@ export interface Progress {
   total: number;
   /** In a scan: the size of the stores that are done, and of the one that comes next. */
   bytes: number;
+  /** In a scan: the size of the largest file that is read as one session. */
+  largestFile?: number;
 }
 
 /** Which sessions a command is about. */

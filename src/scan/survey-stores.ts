@@ -72,7 +72,12 @@ export async function surveyStores(
   try {
     for await (const index of workers.tasks(options.signal)) {
       const task = tasks[index] as Task;
-      const progress = { done: results.size, total: tasks.length, bytes: bytes + task.size };
+      const progress = {
+        done: results.size,
+        total: tasks.length,
+        bytes: bytes + task.size,
+        largestFile: plan.largestFile,
+      };
       if (!(await pacer.next({ phase: "scan", ...progress }))) return { stoppedAt: task.path };
       for (; unstarted > 0 && (asked || isLarge || isSlow()); unstarted -= 1) workers.add();
       onResult(index, surveyStore(task, job));

@@ -20,6 +20,8 @@ export interface Tasks {
   firstShared: number;
   /** The databases that several threads will have open at once. */
   splitDatabases: string[];
+  /** The size of the largest store that is no database. */
+  largestFile: number;
 }
 
 /** Each part opens the database anew, so more parts would cost more than their better balance gains. */
@@ -41,17 +43,19 @@ function partsOf(whole: Task): Task[] {
 /** A database that is not split stays on the calling thread, where the calling program cannot open it meanwhile. */
 export function tasksFor(candidates: readonly Candidate[], splitsDatabases: boolean): Tasks {
   const [own, shared, splitDatabases]: [Task[], Task[], string[]] = [[], [], []];
+  let largestFile = 0;
   for (const [store, candidate] of candidates.entries()) {
     const { path } = candidate;
     const task = { ...candidate, store, size: attempt(() => fs.statSync(path).size) ?? 0 };
     const isDatabase = mayBeDatabase(task.size) && attempt(() => openFile(path).kind) === "sqlite";
+    if (!isDatabase) largestFile = Math.max(largestFile, task.size);
     const parts = isDatabase && splitsDatabases ? partsOf(task) : [];
     if (parts.length > 1) {
       splitDatabases.push(path);
       shared.push(...parts);
     } else (isDatabase ? own : shared).push(task);
   }
-  return { tasks: [...own, ...shared], firstShared: own.length, splitDatabases };
+  return { tasks: [...own, ...shared], firstShared: own.length, splitDatabases, largestFile };
 }
 
 /** One store's results from those of its parts, each of which repeats what holds for the whole database. */
