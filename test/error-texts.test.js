@@ -77,6 +77,11 @@ test.each([
 
 test.each([
   ["429 You exceeded your current quota", "quota"],
+  ["400 Budget has been exceeded! Current cost: 10.1, Max budget: 10", "quota"],
+  ["400 This credential is only authorized for use with one product", "sign-in"],
+  ["400 The model `x` has been decommissioned and is no longer supported", "settings"],
+  ["400 The supported API model names are a or b, but you passed c", "settings"],
+  ["400 tools: Tool names must be unique.", "settings"],
   ["unexpected status 402 Payment Required: out of funds, url: http://127.0.0.1:41925/v1/responses", "quota"],
   ['400 {"type":"error","error":{"type":"invalid_request_error","message":"Your credit balance is too low"}}', "quota"],
   ["You've hit your usage limit. Try again at 9:00.", "quota"],

@@ -71,6 +71,15 @@ test.each(["429 You exceeded your current quota", "401 token expired", "fetch fa
   },
 );
 
+test.each([
+  ['400 {"error":{"message":"","type":"invalid_request_error"}}', /^Refusal with no reason/],
+  ["400 The weather is wrong", /^An error that this tool does not know/],
+])("after %s, revive says whether it understood the reason", async (error, fault) => {
+  const space = workspace();
+  space.write("a.jsonl", pi.session([pi.user(), pi.assistant([pi.text()]), pi.user(), pi.refusal(error)]));
+  expect((await space.revive({ dryRun: true })).revival.fault).toMatch(fault);
+});
+
 test("rewinds give up the last answer, then 1, 2 and 4 more, and export still has them all", async () => {
   const { space, path } = stuckOn(exchanges(9));
   const costs = [];

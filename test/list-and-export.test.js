@@ -101,6 +101,14 @@ test("off a terminal, revive needs --yes and one stuck session, and lists severa
   expect(space.cli(["scan"]).stdout).toContain("repaired, not yet resumed");
 });
 
+test("revive writes nothing if its report cannot be saved", () => {
+  const space = workspace();
+  space.write("a.jsonl", pi.session(refused("stuck")));
+  const before = snapshot(space.store);
+  expect(space.cli(["revive", "store", "--yes", "--output", "missing/report.txt"]).status).toBe(2);
+  expect(snapshot(space.store)).toEqual(before);
+});
+
 test("a list reads only the ends of a long session", async () => {
   const space = workspace();
   const turns = Array.from({ length: 1000 }, () => worked("word ".repeat(200))).flat();
@@ -114,8 +122,9 @@ test("revive finds a session that will not load, although the damage lies where 
   const space = workspace();
   const turns = Array.from({ length: 300 }, () => [pi.user("word ".repeat(200)), pi.assistant([pi.text()])]).flat();
   const damaged = [pi.assistant([pi.call("a")]), { ...pi.result("a"), content: null }];
-  space.write("a.jsonl", pi.session([...turns, ...damaged, ...turns], "a"));
-  space.write("b.jsonl", pi.healthy("b"));
+  const lastYear = (entry) => ({ ...entry, timestamp: "2025-01-01T00:00:00.000Z" });
+  space.write("a.jsonl", pi.session([...turns, ...damaged, ...turns], "a").map(lastYear));
+  for (const newer of "bcdef") space.write(`${newer}.jsonl`, pi.healthy(newer));
   expect(await space.list({ stuck: true })).toEqual([]);
   expect(await space.revive()).toMatchObject({ sessions: [{ id: "a" }], revival: { step: "fix" } });
 });

@@ -163,6 +163,7 @@ describe("repairingFetch", () => {
   test.each([
     [400, ""],
     [400, "400 Bad Request"],
+    [400, '{"error":{"message":"Bad Request","type":"invalid_request_error","param":null}}'],
     [401, "input item ID does not belong to this connection"],
     [404, `{"error":{"message":"Item with id 'rs_1' not found."}}`],
   ])("tries again after %i %s, and gives the first error if that fails too", async (...refusal) => {
@@ -228,6 +229,8 @@ describe("repairingFetch", () => {
   test("misuse is a UsageError", () => {
     expect(() => repairingFetch({ retry: false })).toThrow(UsageError);
     expect(() => sanitizeInput({ input: [] })).toThrow(UsageError);
+    for (const options of [null, { onFinding: 3 }, { protocol: "gemini" }])
+      expect(() => sanitizeInput([], options)).toThrow(UsageError);
   });
 });
 

@@ -20,6 +20,9 @@ const FORMS = {
   escapes: (text) => text.replaceAll("/", "\\/").replaceAll('"id"', '"\\u0069d"').replaceAll("call_", "c\\u0061ll_"),
 };
 
+/** The real hosts do not load these, so there is one more finding, and its repair takes the form away. */
+const UNLOADABLE = { "pi-1.10.0": "BOM", "codex-0.177.3": "BOM", "oh-my-pi-18.2.3": "blank lines" };
+
 const outcome = ({ sessions, failed }) => ({
   failed,
   sessions: sessions.map(({ format, status, metrics, metricsAfter, findings }) => ({
@@ -44,7 +47,7 @@ describe.each([
   "openai-7.79.0/long-call-id",
   "openai-agents-0.20.0/long-call-id",
 ])("%s", (name) => {
-  async function repaired(form) {
+  async function repaired(form, keepsLooks = true) {
     const space = workspace();
     const files = space.copy(`recordings/${name}`).filter((path) => /\.jsonl?$/.test(path));
     const read = (path) => fs.readFileSync(path, "utf8");
@@ -53,13 +56,15 @@ describe.each([
       files.map(read).map((text) => [text.startsWith("\ufeff"), /(?<!\r)\n/.test(text), text.endsWith("\n")]);
     const before = looks();
     const report = outcome(await space.fix());
-    expect(looks()).toEqual(before);
+    if (keepsLooks) expect(looks()).toEqual(before);
     return { report, values: files.map((path) => valuesIn(read(path), path.endsWith("l"))) };
   }
 
-  test.each(Object.entries(FORMS))("with %s gives the same report and the same repair", async (_, form) => {
+  test.each(Object.entries(FORMS))("with %s gives the same report and the same repair", async (formName, form) => {
     const plain = await repaired((text) => text);
     expect(plain.report.sessions[0].status).toBe("repaired");
-    expect(await repaired(form)).toEqual(plain);
+    const loads = UNLOADABLE[name.split("/")[0]] !== formName;
+    if (!loads) plain.report.sessions[0].findings.push("unloadable-record");
+    expect(await repaired(form, loads)).toEqual(plain);
   });
 });

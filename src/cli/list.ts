@@ -40,11 +40,12 @@ async function printList(paths: string[], flags: ListOptions & Pick<RunFlags, "f
   const shown = matching.slice(0, flags.limit ?? (process.stdout.isTTY ? SCREENFUL : undefined));
   const stuck = matching.filter((each) => each.stuck).length;
   const more = shown.length < matching.length ? `; ${shown.length} shown (--limit shows more)` : "";
+  const among = matching.length < listing.sessions.length ? ` of ${listing.sessions.length}` : "";
   const lines = [
     ...(shown.length > 0
       ? [...tableLines(shown, listing.sessions, process.stdout.columns || 120, await paintFor(process.stdout)), ""]
       : []),
-    `${count(matching.length, "session")}, ${stuck} stuck${more}.`,
+    `${count(matching.length, "session")}${among}, ${stuck} stuck${more}.`,
     ...(stuck > 0
       ? [
           "To get back to work:",

@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import { dirname } from "node:path";
 import { attempt, explained, UsageError } from "../common/errors.ts";
 import type { ReportContext } from "../report/context.ts";
 import { NO_PAINT } from "../report/context.ts";
@@ -8,6 +9,8 @@ import type { RunFlags } from "./flags.ts";
 
 /** A slip of the hand must not put a report in the place of somebody's only copy of a session. */
 export function checkOutput(path: string): void {
+  // Said now, because by the time that there is a report, a session may have been written.
+  explained(`cannot write ${path}`, () => fs.accessSync(fs.existsSync(path) ? path : dirname(path), fs.constants.W_OK));
   const files = new SessionFiles();
   const kind = attempt(() => files.open(path).kind);
   const isStore =

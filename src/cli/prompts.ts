@@ -10,7 +10,13 @@ export async function pickSession(sessions: readonly ListedSession[]): Promise<L
   const { select, isCancel } = await import("@clack/prompts");
   const labelOf = (each: ListedSession): string =>
     fitted(
-      [ageOf(each.updated).padEnd(4), hostName(each), projectName(each), each.title ?? each.id].join("  "),
+      [
+        ageOf(each.updated).padEnd(4),
+        hostName(each),
+        projectName(each),
+        `…${each.id.slice(-8)}`,
+        each.title ?? "",
+      ].join("  "),
       widthOf(process.stdout) - MARGIN,
     );
   const picked = await select({

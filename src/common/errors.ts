@@ -2,7 +2,9 @@
 export class StoreError extends Error {}
 
 /** The request itself is wrong, so nothing was written. */
-export class UsageError extends Error {}
+export class UsageError extends Error {
+  override name = "UsageError";
+}
 
 const SYSTEM_CAUSES: Record<string, string> = {
   ENOENT: "no such file or folder",

@@ -15,6 +15,15 @@ export function normalised(text: string): string {
     .replaceAll("\\", "");
 }
 
+/** Whether normalised text says more than that a request was bad. Names of fields and codes say nothing. */
+export function givesReason(text: string): boolean {
+  const rest = text.replace(
+    /"\w+" ?:|\S*[/_]\S*|\(?request.id.*|bad request|invalid request|\(?no body\)?|\b(\w*error|status|code|http|unexpected|execution|failed|null)\b/gi,
+    "",
+  );
+  return /\p{L}{2}/u.test(rest);
+}
+
 /** The number that the first matching group holds. */
 export function numberIn(text: string, pattern: RegExp): number | undefined {
   const digits = pattern.exec(text)?.slice(1).find(Boolean);
@@ -31,7 +40,7 @@ export function statusIn(text: string): number | undefined {
 const OUTSIDE_CAUSES: [OutsideCause, RegExp][] = [
   [
     "quota",
-    /quota|billing|payment|credits?\b|insufficient.(balance|funds)|(usage|spend(ing)?|budget|plan|monthly|weekly|daily).limit|premium request|subscription|extra usage|hit your limit/i,
+    /quota|billing|budget (has been |was |is )?exceeded|max.budget|(account|wallet) balance|arrears|free tier|payment|credits?\b|insufficient.(balance|funds)|(usage|spend(ing)?|budget|plan|monthly|weekly|daily).limit|premium request|subscription|extra usage|hit your limit/i,
   ],
   [
     "rate",
@@ -39,7 +48,7 @@ const OUTSIDE_CAUSES: [OutsideCause, RegExp][] = [
   ],
   [
     "sign-in",
-    /unauthori[sz]ed|authenticat|authorization|forbidden|permission.denied|access.denied|api.?key|credentials|(log|sign)(ged|ed)?.?in\b|oauth|(access|refresh|security|ide).token|token.{0,12}(expired|invalid|revoked)|(expired|invalid).token|not authorized|organization .{0,30}(disabled|verified)|(location|region|country).{0,30}not supported/i,
+    /unauthori[sz]ed|authenticat|authorization|forbidden|permission.denied|access.denied|api.?key|credentials?\b|only authorized|(account|key).{0,30}(suspended|deactivated|disabled)|(log|sign)(ged|ed)?.?in\b|oauth|(access|refresh|security|ide).token|token.{0,12}(expired|invalid|revoked)|(expired|invalid).token|not authorized|organization .{0,30}(disabled|verified)|(location|region|country).{0,30}not supported/i,
   ],
   [
     "server",
@@ -51,7 +60,7 @@ const OUTSIDE_CAUSES: [OutsideCause, RegExp][] = [
   ],
   [
     "settings",
-    /model.{0,80}(not.(found|supported|available|accessible|enabled)|does not (exist|support)|is deprecated)|(unknown|unsupported|invalid|no such|not a valid).model|supported (api )?models?( names)? are|model_not|no endpoints found|(unknown|unsupported|unrecognized).(parameter|value|request argument)|invalid schema for|\btools(\[\d+\]|\.\d+)|'tools'|tool_choice|max_(output_|completion_)?tokens|budget_tokens|temperature|reasoning.effort|instructions are|anthropic-beta|integration.id|editor-version|is not a function|cannot read properties|is not an object/i,
+    /model.{0,80}(not.(found|supported|available|accessible|enabled)|does not (exist|support)|deprecated|decommissioned|no longer (supported|available))|tool names must be unique|(unknown|unsupported|invalid|no such|not a valid).model|supported (api )?models?( names)? are|model_not|no endpoints found|(unknown|unsupported|unrecognized).(parameter|value|request argument)|invalid schema for|\btools(\[\d+\]|\.\d+)|'tools'|tool_choice|max_(output_|completion_)?tokens|budget_tokens|temperature|reasoning.effort|instructions are|anthropic-beta|integration.id|editor-version|is not a function|cannot read properties|is not an object/i,
   ],
 ];
 

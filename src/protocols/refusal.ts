@@ -1,6 +1,6 @@
 import type { OutsideCause, RecordedError } from "../model/turn.ts";
 import { LOAD_FAULTS, NO_CAUSE, SIZE_FAULTS } from "./common-faults.ts";
-import { normalised, numberIn, outsideCause, statusIn } from "./error-text.ts";
+import { givesReason, normalised, numberIn, outsideCause, statusIn } from "./error-text.ts";
 import type { Fault } from "./fault.ts";
 import { PROTOCOLS } from "./index.ts";
 
@@ -17,6 +17,8 @@ export interface Refusal {
   fault: Fault;
   /** False if its words are unknown, so that it may as well be about something other than the history. */
   isKnown: boolean;
+  /** It gives a reason, in words that are unknown. */
+  isUnknownReason: boolean;
   /** The N of `input[N]` or `messages.N`. */
   position: number | undefined;
   /** The line of the store that a host names. */
@@ -39,6 +41,7 @@ function refusalIn(text: string, fault: Fault | undefined): Refusal {
   return {
     fault: fault ?? NO_CAUSE,
     isKnown: fault !== undefined,
+    isUnknownReason: fault === undefined && givesReason(text),
     position: numberIn(text, /\b(?:input|messages|contents)(?:\[(\d+)\]|\.(\d+))/),
     line: numberIn(text, /corrupted \(line (\d+)/i),
     length: numberIn(text, /got a string with length (\d+)/),

@@ -37,11 +37,12 @@ function costSentence({ setAside, unsafeMends = [] }: Revival): string {
   return `Cost: ${costs.join("; ") || "nothing is set aside"}.`;
 }
 
-function troubleSentence({ findings }: SessionReport, { fault }: Revival): string {
+function troubleSentence({ findings, lastTurn, stuck }: SessionReport, { fault, step }: Revival): string {
   const errors = findings.filter(({ severity, rule }) => severity === "error" && rule !== "recorded-refusal");
   const rules = [...new Set(errors.map(({ rule }) => rule))].join(", ");
   const found = errors.length > 0 ? `Found ${count(errors.length, "error")}: ${rules}.` : "";
-  return [fault && `Its last turn was refused. Cause: ${fault}.`, found].filter(Boolean).join(" ");
+  const worked = step && !stuck && lastTurn === "accepted" && "It worked at its last turn, so this is a precaution.";
+  return [fault ? `Its last turn was refused. Cause: ${fault}.` : worked, found].filter(Boolean).join(" ");
 }
 
 /** All that a person needs in order to say yes to a step. */
@@ -76,7 +77,11 @@ function advice(
     if (outcome !== "not-stuck" || totals.sessions === 0) return [];
     const others = failed.length > 0 ? " of those that could be read" : "";
     const why = `No session${others} is stuck by its own record (${totals.sessions} looked at), so nothing was written. If one does fail, find its ID and give it to revive, with --error and the message that you saw:`;
-    return [[why, command("list")]];
+    const deeper = "Damage deep inside an older session shows only when all are read in full:";
+    return [
+      [why, command("list")],
+      [deeper, command("scan", ...context.paths.map((path) => pathWord(path)), "--quiet")],
+    ];
   }
   const naming = isInDatabase(session)
     ? [pathWord(session.path), shellWord(`--session=${session.id}`)]
@@ -90,7 +95,7 @@ function advice(
         ...(session.notes ?? []).map((note): Advice => [note]),
         ...(transcript ? [["The conversation as it was is saved in:", printable(transcript)] as Advice] : []),
         ...(run ? [["To take this step back:", command("undo", run)] as Advice] : []),
-        resuming("Done. If it is refused again, run revive again for the next step. Now resume it"),
+        resuming("Done. If it is refused, run revive again for the next step. Now resume it"),
       ];
     case "planned":
       return [

@@ -79,9 +79,9 @@ function summaryLines(report: Report, width: number): string[] {
 }
 
 /** The empty places matter only to someone whose session was not found. */
-function placeLines({ lookedIn = [], sessions, totals }: Report, isVerbose: boolean): string[] {
+function placeLines({ lookedIn = [], sessions, totals, failed }: Report, isVerbose: boolean): string[] {
   const places =
-    isVerbose || totals.sessions === 0
+    isVerbose || (totals.sessions === 0 && failed.length > 0)
       ? lookedIn
       : lookedIn.filter((place) => sessions.some(({ path }) => path.startsWith(place)));
   return places.length > 0 ? ["Looked in:", ...places.map((path) => `  ${printable(path)}`), ""] : [];

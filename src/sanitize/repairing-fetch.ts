@@ -1,10 +1,9 @@
 import { attempt, UsageError } from "../common/errors.ts";
-import { fieldsOf, isObject, parseJson } from "../json/value.ts";
+import { parseJson } from "../json/value.ts";
 import type { Target } from "../model/item.ts";
 import type { Finding } from "../model/report.ts";
-import { checkRuleOptions } from "../plan/policy.ts";
 import { type Refusal, readError } from "../protocols/refusal.ts";
-import { type RequestOptions, repairRequest } from "./sanitize.ts";
+import { checkOptions, type RequestOptions, repairRequest } from "./sanitize.ts";
 
 export type Fetch = typeof globalThis.fetch;
 
@@ -42,13 +41,6 @@ async function textOf(input: Parameters<Fetch>[0], body: RequestInit["body"]): P
   return (body ?? null) === null && isRequest(input) ? input.clone().text() : undefined;
 }
 
-function givesNoReason(errorBody: string): boolean {
-  const parsed = parseJson(errorBody);
-  const { error, message } = fieldsOf(parsed);
-  const reason = isObject(parsed) ? (fieldsOf(error).message ?? message ?? error ?? "") : errorBody;
-  return /^\W*(400\W*)*(bad request)?\W*$/i.test(String(reason));
-}
-
 /** The refusal, if it is one that stripping could cure. The response's own body is left unread. */
 async function curableRefusal(response: Response): Promise<Refusal | undefined> {
   const { status } = response;
@@ -60,7 +52,7 @@ async function curableRefusal(response: Response): Promise<Refusal | undefined> 
   if (text === undefined) return undefined;
   const read = readError({ text, status });
   if (typeof read !== "object") return undefined;
-  return (read.isKnown ? read.fault.step === "strip" : givesNoReason(text)) ? read : undefined;
+  return (read.isKnown ? read.fault.step === "strip" : !read.isUnknownReason) ? read : undefined;
 }
 
 /**
@@ -69,7 +61,7 @@ async function curableRefusal(response: Response): Promise<Refusal | undefined> 
  */
 export function repairingFetch(fetch: Fetch, options: FetchOptions = {}): Fetch {
   if (typeof fetch !== "function") throw new UsageError("repairingFetch needs the fetch function that it is to wrap");
-  checkRuleOptions(options);
+  checkOptions(options);
   return async (input, init) => {
     const request = isRequest(input) ? input : undefined;
     const url = attempt(() => new URL(request?.url ?? String(input), "http://relative.invalid"));

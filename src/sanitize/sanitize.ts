@@ -30,6 +30,16 @@ export interface RequestOptions extends SanitizeOptions {
 
 const IN_MEMORY = { path: "" };
 
+export function checkOptions(options: RequestOptions): void {
+  if (!isObject(options)) throw new UsageError("the options must be an object");
+  checkRuleOptions(options);
+  for (const name of ["onFinding", "onRepair"])
+    if (options[name] !== undefined && typeof options[name] !== "function")
+      throw new UsageError(`the option ${name} must be a function`);
+  if (![undefined, "responses", "messages", "chat"].includes(options.protocol as string))
+    throw new UsageError(`unknown protocol '${options.protocol}'; use responses, messages or chat`);
+}
+
 const replayOf = (history: ListedHistory): WireReplay =>
   readHistory(slotsIn(history.values, IN_MEMORY, history.pointer), history, { keepsText: false });
 
@@ -39,7 +49,7 @@ function sanitized<Root>(
   options: RequestOptions,
   refusal?: Refusal,
 ): Root {
-  checkRuleOptions(options);
+  checkOptions(options);
   if (!history) return root;
   const { target, skipRules, unsafeFixes, strip: strips, onFinding } = options;
   const replay = replayOf(history);
@@ -80,8 +90,7 @@ function requestHistory(body: JsonObject, { protocol }: RequestOptions): ListedH
 
 /** `refusal` is what the endpoint has said to this body. */
 export function repairRequest<Body>(body: Body, options: RequestOptions, refusal?: Refusal): Body {
-  if (![undefined, "responses", "messages", "chat"].includes(options.protocol))
-    throw new UsageError(`unknown protocol '${options.protocol}'; use responses, messages or chat`);
+  checkOptions(options);
   return sanitized(body, isObject(body) ? requestHistory(body, options) : undefined, options, refusal);
 }
 

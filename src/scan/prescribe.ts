@@ -28,6 +28,10 @@ export interface Prescription {
   policy: Policy;
 }
 
+/** The error itself is not shown, since it may quote the conversation. */
+const UNKNOWN_REASON =
+  "An error that this tool does not know. If its words are about billing, sign-in, the model or a setting, no step can help";
+
 function trialOf(plan: SessionPlan): Trial {
   const { refusal } = plan.verdict;
   const ailment = (problem: RuleProblem): Ailment => ({
@@ -58,7 +62,7 @@ export function prescribe({ host, session }: HostedSession, path: string, reques
   const known = {
     resume: resumeOf(host, path, session),
     title: titleOf({ session }),
-    ...(refusal && { fault: refusal.fault.title }),
+    ...(refusal && { fault: refusal.isUnknownReason ? UNKNOWN_REASON : refusal.fault.title }),
     ...(cause && { cause }),
     ...(past.transcript && { transcript: past.transcript }),
   };

@@ -65,10 +65,12 @@ test.each([
   [
     "Copilot CLI",
     "a.jsonl",
-    toJsonl([
-      { type: "session.start", data: { sessionId: "a", deep: "DEEP" } },
-      { type: "assistant.message", data: { toolRequests: [{ toolCallId: "DEEP" }] } },
-    ]),
+    toJsonl(
+      copilot.events([
+        copilot.user("hello", { deep: "DEEP" }),
+        copilot.message([{ toolCallId: longId(), arguments: { deep: "DEEP" } }]),
+      ]),
+    ),
   ],
   [
     "a RunState",

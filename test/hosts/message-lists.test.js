@@ -26,6 +26,12 @@ const FAULTS = {
   messages: [
     ["an ID of another provider", "invalid-call-id safe", loop("a|b"), loop(renamed("a|b"))],
     ["a blank block", "empty-content safe", loop("a", a.text(" \n")), loop("a")],
+    [
+      "a blank block in a result",
+      "empty-content safe",
+      loop("a").with(2, a.user(a.result("a", [a.text(""), a.text()]))),
+      loop("a").with(2, a.user(a.result("a", [a.text()]))),
+    ],
     ["unsigned thinking", "damaged-reasoning safe", loop("a", a.thinking("")), loop("a")],
     ["an empty message", "empty-content safe", [a.user(), a.assistant(), ...loop("a")], [a.user(), ...loop("a")]],
     ["a wrong media type", "oversized-content safe", [a.user(image("image/png"))], [a.user(image("image/jpeg"))]],

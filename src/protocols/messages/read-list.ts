@@ -40,6 +40,7 @@ const isBlankBlock = ({ type, text }: JsonObject): boolean => type === "text" &&
 function readBlock(item: MessageItem, block: JsonObject, pointer: string, policy: TextPolicy): void {
   const source = fieldsOf(block.source);
   addText(item, block.text, policy);
+  if (isBlankBlock(block)) addPart(item, { kind: "blank", pointer, size: 0 });
   if (block.type === "image" && source.type === "base64") addImage(item, pointer, source.data, source.media_type);
 }
 
@@ -79,7 +80,6 @@ function readPrompt(message: Message, blocks: JsonObject[], policy: TextPolicy):
     if (prompt) prompt.source.pieces.push(pointer);
     prompt ??= newItem("prompt", message, pointer, false);
     readBlock(prompt, block, pointer, policy);
-    if (isBlankBlock(block)) addPart(prompt, { kind: "blank", pointer, size: 0 });
   }
   const isBlank = blocks.every((block) => block.type === "tool_result" || isBlankBlock(block));
   if (prompt && isBlank) addFacts(prompt, { isBlank });
