@@ -1,7 +1,7 @@
 // Each runs under a cap on the heap, and is killed if it hangs.
 import fs from "node:fs";
 import { expect, test } from "vitest";
-import { codex, item, longId, pi } from "../support/sessions.js";
+import { codex, copilot, item, longId, pi } from "../support/sessions.js";
 import { toJsonl, workspace } from "../support/workspace.js";
 
 const MIB = 1024 * 1024;
