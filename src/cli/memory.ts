@@ -13,6 +13,6 @@ export function memoryWatch(): (progress: Progress) => void {
     if (isTold || largestFile <= LARGE_FILE_BYTES) return;
     isTold = true;
     const v8 = createRequire(import.meta.url)("node:v8") as typeof import("node:v8");
-    v8.setFlagsFromString("--heap-growing-percent=10 --semi-space-growth-factor=1");
+    v8.setFlagsFromString("--heap-growing-percent=5 --semi-space-growth-factor=1");
   };
 }
