@@ -29,7 +29,7 @@ export {
   sanitizeRequest,
   UsageError,
 } from "./sanitize/index.ts";
-export { exportSession } from "./scan/export-session.ts";
+export { exportSession } from "./scan/export/export-session.ts";
 export { list } from "./scan/list.ts";
 export type {
   ExportOptions,

@@ -7,12 +7,12 @@ import type { ReplayPlan } from "../plan/plan.ts";
 import { checkRuleOptions } from "../plan/policy.ts";
 import { inputIndexes } from "../plan/positions.ts";
 import { labelOf } from "../protocols/index.ts";
-import { findStores } from "./find-stores.ts";
+import { findStores } from "./find/find-stores.ts";
+import { select } from "./find/select.ts";
 import type { ScanOptions } from "./options.ts";
 import { planSession } from "./plan-session.ts";
 import { locator } from "./positions.ts";
-import { readStore } from "./read-store.ts";
-import { select } from "./select.ts";
+import { readStore } from "./read/read-store.ts";
 import { tryStore } from "./survey-store.ts";
 
 /** Structure only. It names no path either, so that it can be pasted into a bug report. */

@@ -1,13 +1,13 @@
 import { attempt, UsageError } from "../common/errors.ts";
 import type { Listing } from "../model/revival.ts";
 import { finishClosing } from "../storage/sqlite/driver.ts";
-import { findStores } from "./find-stores.ts";
+import { findStores } from "./find/find-stores.ts";
+import { select } from "./find/select.ts";
 import { type Glimpse, glanceAt, listedOf } from "./glance.ts";
-import { pastWrites } from "./history.ts";
 import { type ListOptions, type Paths, pathList } from "./options.ts";
 import { INTERRUPTED, Pacer } from "./pacer.ts";
 import { isThisProject } from "./resume.ts";
-import { select } from "./select.ts";
+import { pastWrites } from "./revival/past-writes.ts";
 import type { StoreResults } from "./survey-store.ts";
 
 /** The sessions under the paths, or in every host's default store, newest first. It reads only their heads and tails. */

@@ -6,7 +6,7 @@ import type { SessionFiles } from "../storage/files.ts";
 import { diagnose } from "./diagnose.ts";
 import { metricsOf, type SessionPlan, storeProblemsOf } from "./plan-session.ts";
 import { locator } from "./positions.ts";
-import { isStuck, type Standing } from "./standing.ts";
+import { isStuck, type Standing } from "./revival/standing.ts";
 
 export interface Origin {
   path: string;

@@ -3,12 +3,12 @@ import type { ReadMode } from "../hosts/read-mode.ts";
 import type { PathReason } from "../model/report.ts";
 import type { Purpose } from "../plan/findings.ts";
 import type { Policy } from "../plan/policy.ts";
-import type { Candidate } from "./discover.ts";
+import type { Candidate } from "./find/discover.ts";
 import { changesAnything, modeFor, planSession } from "./plan-session.ts";
-import { readStore, type StoreReading, type Wanted } from "./read-store.ts";
+import { readStore, type StoreReading, type Wanted } from "./read/read-store.ts";
+import { sharingMode } from "./read/sharing.ts";
+import { type Standing, standingOf } from "./revival/standing.ts";
 import { type Described, describeSession } from "./session-report.ts";
-import { sharingMode } from "./sharing.ts";
-import { type Standing, standingOf } from "./standing.ts";
 
 export interface Surveyed extends Described {
   standing: Standing;

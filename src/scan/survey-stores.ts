@@ -4,7 +4,7 @@ import { UsageError } from "../common/errors.ts";
 import { groupBy } from "../common/group-by.ts";
 import { MIB } from "../common/limits.ts";
 import { finishClosing, shareBetweenThreads } from "../storage/sqlite/driver.ts";
-import type { Candidate } from "./discover.ts";
+import type { Candidate } from "./find/discover.ts";
 import type { RunOptions } from "./options.ts";
 import { Pacer } from "./pacer.ts";
 import { type StoreResults, type Surveyed, type SurveyJob, surveyStore } from "./survey-store.ts";

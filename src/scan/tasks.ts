@@ -4,8 +4,8 @@ import { attempt } from "../common/errors.ts";
 import { MIB } from "../common/limits.ts";
 import { openFile } from "../storage/files.ts";
 import { mayBeDatabase } from "../storage/sqlite/caller-locks.ts";
-import type { Candidate } from "./discover.ts";
-import { sessionIdsIn } from "./read-store.ts";
+import type { Candidate } from "./find/discover.ts";
+import { sessionIdsIn } from "./read/read-store.ts";
 import type { StoreResults } from "./survey-store.ts";
 
 export interface Task extends Candidate {

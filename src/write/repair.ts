@@ -1,8 +1,8 @@
 import { UsageError } from "../common/errors.ts";
 import type { Report } from "../model/report.ts";
 import type { Policy } from "../plan/policy.ts";
-import { isLeftUndone } from "../scan/history.ts";
 import { type Paths, pathList, type RepairOptions } from "../scan/options.ts";
+import { isLeftUndone } from "../scan/revival/past-writes.ts";
 import { type Survey, survey } from "../scan/survey.ts";
 import { backupsFor, writeSessions } from "./write-sessions.ts";
 

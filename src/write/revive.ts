@@ -4,13 +4,13 @@ import { buildReport, type PathReason } from "../model/report.ts";
 import type { ListedSession, Revival, RevivalReport } from "../model/revival.ts";
 import { costOf } from "../plan/cost.ts";
 import { checkRuleOptions } from "../plan/policy.ts";
-import { stuckAmong, thisProjectFirst } from "../scan/find-stuck.ts";
-import { pastWrites } from "../scan/history.ts";
+import { markdownOf } from "../scan/export/markdown.ts";
 import { list } from "../scan/list.ts";
-import { markdownOf } from "../scan/markdown.ts";
-import { withSession } from "../scan/one-session.ts";
 import { checkOptions, type ReviveOptions } from "../scan/options.ts";
-import { type Prescription, prescribe } from "../scan/prescribe.ts";
+import { withSession } from "../scan/read/one-session.ts";
+import { stuckAmong, thisProjectFirst } from "../scan/revival/find-stuck.ts";
+import { pastWrites } from "../scan/revival/past-writes.ts";
+import { type Prescription, prescribe } from "../scan/revival/prescribe.ts";
 import { reportOf, survey } from "../scan/survey.ts";
 import { backupsFor, type WriteJob, writeSessions } from "./write-sessions.ts";
 

@@ -1,9 +1,9 @@
 import { attempt, causeOf, StoreError } from "../common/errors.ts";
 import { HOSTS } from "../hosts/index.ts";
 import { buildReport, type PathReason, type Report } from "../model/report.ts";
-import { currentState } from "../scan/history.ts";
 import type { UndoOptions } from "../scan/options.ts";
 import { INTERRUPTED, Pacer } from "../scan/pacer.ts";
+import { currentState } from "../scan/revival/past-writes.ts";
 import { scan } from "../scan/scan.ts";
 import type { Entry } from "../storage/backups/manifest.ts";
 import { backupRoot } from "../storage/backups/root.ts";

@@ -1,13 +1,13 @@
 // Turns what the user gave, paths and session names alike, into the stores to read.
 import fs from "node:fs";
-import { attempt } from "../common/errors.ts";
-import { GLANCE } from "../hosts/read-mode.ts";
-import { finishClosing } from "../storage/sqlite/driver.ts";
+import { attempt } from "../../common/errors.ts";
+import { GLANCE } from "../../hosts/read-mode.ts";
+import { finishClosing } from "../../storage/sqlite/driver.ts";
+import { type Selection, sinceTime } from "../options.ts";
+import { readStore } from "../read/read-store.ts";
+import { tryStore } from "../survey-store.ts";
 import { type Candidate, type Discovery, discover } from "./discover.ts";
-import { type Selection, sinceTime } from "./options.ts";
-import { readStore } from "./read-store.ts";
 import { chooseByName } from "./select.ts";
-import { tryStore } from "./survey-store.ts";
 
 /** An ID has no folder or file ending in it. A session key may have anything after its first colon. */
 const mayBeName = (word: string): boolean => /^([\w-]+|[\w-]{2,}:.+)$/.test(word) && !fs.existsSync(word);

@@ -1,14 +1,14 @@
 import { createRequire } from "node:module";
-import { attempt, StoreError } from "../common/errors.ts";
-import { MIB } from "../common/limits.ts";
-import type { Host } from "../hosts/host.ts";
-import { HOSTS } from "../hosts/index.ts";
-import { parseRecord } from "../json/parse.ts";
-import { skipSpace } from "../json/scanner.ts";
-import { elementsOf, isObject, type JsonObject } from "../json/value.ts";
-import type { JsonDocument, SessionFiles } from "../storage/files.ts";
-import { recordsOf } from "../storage/jsonl.ts";
-import { linesOf } from "../storage/lines.ts";
+import { attempt, StoreError } from "../../common/errors.ts";
+import { MIB } from "../../common/limits.ts";
+import type { Host } from "../../hosts/host.ts";
+import { HOSTS } from "../../hosts/index.ts";
+import { parseRecord } from "../../json/parse.ts";
+import { skipSpace } from "../../json/scanner.ts";
+import { elementsOf, isObject, type JsonObject } from "../../json/value.ts";
+import type { JsonDocument, SessionFiles } from "../../storage/files.ts";
+import { recordsOf } from "../../storage/jsonl.ts";
+import { linesOf } from "../../storage/lines.ts";
 
 /** Whose a file is, with what was parsed to find that out. */
 export type Claim = { host: Host } & (

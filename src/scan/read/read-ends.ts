@@ -1,8 +1,8 @@
 // Reads a long log by its two ends, which is all that a list of sessions needs.
-import type { StoreFile } from "../hosts/host.ts";
-import { wasTaken } from "../model/turn.ts";
-import { SessionFiles } from "../storage/files.ts";
-import { readRange } from "../storage/source.ts";
+import type { StoreFile } from "../../hosts/host.ts";
+import { wasTaken } from "../../model/turn.ts";
+import { SessionFiles } from "../../storage/files.ts";
+import { readRange } from "../../storage/source.ts";
 import { type HostedSession, readClaimed } from "./read-file.ts";
 import type { Claim, NoSession } from "./sniff.ts";
 

@@ -1,10 +1,10 @@
 // Tells from its first bytes what a file is, and hands it to the host that knows it.
-import { StoreError } from "../common/errors.ts";
-import type { Host, StoreFile } from "../hosts/host.ts";
-import { HOSTS, hostNamed } from "../hosts/index.ts";
-import type { ReadMode } from "../hosts/read-mode.ts";
-import type { Reading, StoredSession } from "../hosts/session.ts";
-import type { SessionFiles } from "../storage/files.ts";
+import { StoreError } from "../../common/errors.ts";
+import type { Host, StoreFile } from "../../hosts/host.ts";
+import { HOSTS, hostNamed } from "../../hosts/index.ts";
+import type { ReadMode } from "../../hosts/read-mode.ts";
+import type { Reading, StoredSession } from "../../hosts/session.ts";
+import type { SessionFiles } from "../../storage/files.ts";
 import { type Claim, type NoSession, sniff } from "./sniff.ts";
 
 export interface HostedSession {

@@ -1,7 +1,7 @@
 // What our own backups remember of a session. Nothing of it is ever marked in a host's files.
-import { elementsOf, isObject } from "../json/value.ts";
-import type { StepName } from "../model/finding.ts";
-import { type PastWrite, writesOf } from "./history.ts";
+import { elementsOf, isObject } from "../../json/value.ts";
+import type { StepName } from "../../model/finding.ts";
+import { type PastWrite, writesOf } from "./past-writes.ts";
 import { isStuck, type Marks, type Standing } from "./standing.ts";
 
 /** Stored with each backup. The marks are those of the session as the run left it. */

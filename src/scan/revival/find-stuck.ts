@@ -1,12 +1,12 @@
 // Which session a person means by `revive` when they name none, or a path that holds several.
 import fs from "node:fs";
-import { attempt } from "../common/errors.ts";
-import { MIB } from "../common/limits.ts";
-import { STRUCTURE } from "../hosts/read-mode.ts";
-import type { ListedSession } from "../model/revival.ts";
-import { glanceAt, listedOf } from "./glance.ts";
-import { pastWrites } from "./history.ts";
-import { isThisProject } from "./resume.ts";
+import { attempt } from "../../common/errors.ts";
+import { MIB } from "../../common/limits.ts";
+import { STRUCTURE } from "../../hosts/read-mode.ts";
+import type { ListedSession } from "../../model/revival.ts";
+import { glanceAt, listedOf } from "../glance.ts";
+import { isThisProject } from "../resume.ts";
+import { pastWrites } from "./past-writes.ts";
 
 /** A record that stops a host from loading may lie anywhere, so the likeliest sessions are read in full. */
 const ALWAYS_READ = 3;

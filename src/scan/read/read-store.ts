@@ -1,10 +1,10 @@
-import { attempt, causeOf, explained } from "../common/errors.ts";
-import type { Host } from "../hosts/host.ts";
-import { HOSTS } from "../hosts/index.ts";
-import { GLANCE, type ReadMode } from "../hosts/read-mode.ts";
-import { SessionFiles } from "../storage/files.ts";
-import type { Database } from "../storage/sqlite/database.ts";
-import { readDatabase } from "../storage/sqlite/transactions.ts";
+import { attempt, causeOf, explained } from "../../common/errors.ts";
+import type { Host } from "../../hosts/host.ts";
+import { HOSTS } from "../../hosts/index.ts";
+import { GLANCE, type ReadMode } from "../../hosts/read-mode.ts";
+import { SessionFiles } from "../../storage/files.ts";
+import type { Database } from "../../storage/sqlite/database.ts";
+import { readDatabase } from "../../storage/sqlite/transactions.ts";
 import { readEnds } from "./read-ends.ts";
 import { type HostedSession, readClaimed } from "./read-file.ts";
 import { type Claim, type NoSession, sniff } from "./sniff.ts";

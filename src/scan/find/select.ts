@@ -1,8 +1,8 @@
 // Narrows what was read to the sessions that were asked for.
-import { UsageError } from "../common/errors.ts";
+import { UsageError } from "../../common/errors.ts";
+import { type Selection, sinceTime } from "../options.ts";
+import type { StoreResults } from "../survey-store.ts";
 import type { Discovery } from "./discover.ts";
-import { type Selection, sinceTime } from "./options.ts";
-import type { StoreResults } from "./survey-store.ts";
 
 /** An exact ID wins over the longer IDs that begin with it. Copies of one session share an ID, and are all taken. */
 export function chooseByName<T>(found: T[], name: string | undefined, idOf: (each: T) => string): T[] {

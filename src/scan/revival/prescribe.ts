@@ -1,19 +1,19 @@
 // Decides what `revive` should do with one session. It only reads.
-import type { StepName } from "../model/finding.ts";
-import type { Revival } from "../model/revival.ts";
-import { costOf, stepHasEffect } from "../plan/cost.ts";
-import { type Ailment, nextRung, type Trial } from "../plan/ladder.ts";
-import type { Policy } from "../plan/policy.ts";
-import type { RuleProblem } from "../plan/problems.ts";
-import { NO_CAUSE } from "../protocols/common-faults.ts";
-import { judgeLastTurn } from "../protocols/last-turn.ts";
-import { couldExplain } from "./diagnose.ts";
-import { titleOf } from "./glance.ts";
-import type { PastWrite } from "./history.ts";
-import { changesAnything, planSession, type SessionPlan, storeProblemsOf } from "./plan-session.ts";
-import type { HostedSession } from "./read-file.ts";
+import type { StepName } from "../../model/finding.ts";
+import type { Revival } from "../../model/revival.ts";
+import { costOf, stepHasEffect } from "../../plan/cost.ts";
+import { type Ailment, nextRung, type Trial } from "../../plan/ladder.ts";
+import type { Policy } from "../../plan/policy.ts";
+import type { RuleProblem } from "../../plan/problems.ts";
+import { NO_CAUSE } from "../../protocols/common-faults.ts";
+import { judgeLastTurn } from "../../protocols/last-turn.ts";
+import { couldExplain } from "../diagnose.ts";
+import { titleOf } from "../glance.ts";
+import { changesAnything, planSession, type SessionPlan, storeProblemsOf } from "../plan-session.ts";
+import type { HostedSession } from "../read/read-file.ts";
+import { resumeOf } from "../resume.ts";
+import type { PastWrite } from "./past-writes.ts";
 import { recall } from "./recall.ts";
-import { resumeOf } from "./resume.ts";
 import { standingOf } from "./standing.ts";
 
 export interface Request {

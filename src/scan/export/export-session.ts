@@ -1,13 +1,13 @@
 import fs from "node:fs";
-import { attempt, StoreError, UsageError } from "../common/errors.ts";
-import { judgeLastTurn } from "../protocols/last-turn.ts";
-import { pastWrites } from "./history.ts";
-import { list } from "./list.ts";
+import { attempt, StoreError, UsageError } from "../../common/errors.ts";
+import { judgeLastTurn } from "../../protocols/last-turn.ts";
+import { list } from "../list.ts";
+import type { ExportOptions } from "../options.ts";
+import { withSession } from "../read/one-session.ts";
+import { pastWrites } from "../revival/past-writes.ts";
+import { recall } from "../revival/recall.ts";
+import { standingOf } from "../revival/standing.ts";
 import { markdownOf } from "./markdown.ts";
-import { withSession } from "./one-session.ts";
-import type { ExportOptions } from "./options.ts";
-import { recall } from "./recall.ts";
-import { standingOf } from "./standing.ts";
 
 /**
  * The conversation of one session, given by path or ID, as Markdown.

@@ -1,8 +1,8 @@
 import fs from "node:fs";
-import type { StoredSession } from "../hosts/session.ts";
-import { type LastTurn, wasTaken } from "../model/turn.ts";
-import type { Verdict } from "../protocols/last-turn.ts";
-import { cannotBeLoaded } from "./store-problems.ts";
+import type { StoredSession } from "../../hosts/session.ts";
+import { type LastTurn, wasTaken } from "../../model/turn.ts";
+import type { Verdict } from "../../protocols/last-turn.ts";
+import { cannotBeLoaded } from "../store-problems.ts";
 
 /** The turns by which a later run can tell whether a session was tried since, and whether it worked. */
 export interface Marks {
