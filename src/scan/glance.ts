@@ -14,6 +14,7 @@ import { type StoreResults, tryStore } from "./survey-store.ts";
 export interface Glimpse {
   listed: Omit<ListedSession, "stuck" | "repaired">;
   standing: Standing;
+  itemsRead: number;
 }
 
 const TITLE_LENGTH = 100;
@@ -44,6 +45,7 @@ export function glanceAt(candidate: Candidate, wanted: Wanted, mode: ReadMode = 
       return {
         listed: { ...listed, auxiliary: session.about?.isAuxiliary === true, resume: resumeOf(host, path, session) },
         standing,
+        itemsRead: session.replays[0]?.items.length ?? 0,
       };
     }),
   );
