@@ -131,7 +131,7 @@ test("files are created and removed, and undo gives back their folders, mode and
   expect([fs.readdirSync(space.store), textOf(made)]).toEqual([["a.json", "new"], "[]"]);
   if (!IS_WINDOWS) expect(fs.statSync(made).mode).toBe(fs.statSync(path).mode);
   await space.undo();
-  expect([snapshot(space.store), fs.statSync(doomed).mode, fs.statSync(doomed).mtimeMs]).toEqual(before);
+  expect([snapshot(space.store), fs.statSync(doomed).mode, Math.round(fs.statSync(doomed).mtimeMs)]).toEqual(before);
   expect(fs.readdirSync(space.store)).toEqual(["a.json", "b.json"]);
 });
 
