@@ -1,9 +1,12 @@
 // Helpers for finding a host's folders.
 import fs from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { join, parse, resolve } from "node:path";
 import { attempt } from "../common/errors.ts";
 import { fieldsOf, type JsonObject, parseJson } from "../json/value.ts";
+
+/** For a session that is known by its file's name, or carries no ID of its own. */
+export const idFromName = (path: string): string => parse(path).name;
 
 export function inHome(...parts: string[]): string {
   return join(homedir(), ...parts);

@@ -34,6 +34,9 @@ export interface LoadFault {
   mend?: { safety: Safety; action: string; edits: StoreEdit[] } | undefined;
 }
 
+/** A reader keeps no more of a title than this, since a prompt can be very long. */
+export const MAX_TITLE = 200;
+
 /** How a person knows a session. */
 export interface About {
   /** The folder that it worked in. */
@@ -73,5 +76,7 @@ export type Declined =
   | { reason: string; isSuperseded?: boolean }
   /** It has the mark of a host that shares the format, too deep to be seen from its first bytes. */
   | { belongsTo: string };
+
+export const OTHER_KIND = { reason: "valid JSON, but no session of a known format" };
 
 export type Reading = StoredSession | Declined;

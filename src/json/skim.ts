@@ -2,6 +2,7 @@
 import { MAX_NESTING } from "../common/limits.ts";
 import { DIGEST_LENGTH, type Kernel, loadKernel } from "./kernel.ts";
 import { parseRecord } from "./parse.ts";
+import { BACKSLASH, QUOTE } from "./scanner.ts";
 import { parseJson } from "./value.ts";
 
 const PROSE = `text content output thinking preview diff stdout stderr aggregated_output formatted_output
@@ -14,9 +15,6 @@ const WORTH_CUTTING = 512;
 const KEPT_START = 200;
 const KEPT_END = 64;
 const LONGEST_ESCAPE = 6;
-
-const QUOTE = 0x22;
-const BACKSLASH = 0x5c;
 
 /** The bytes to leave out of the string whose content runs from `start` to `end`. */
 type Middle = (kernel: Kernel, start: number, end: number) => [from: number, to: number] | undefined;

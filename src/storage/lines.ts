@@ -9,7 +9,7 @@ export interface Line {
   bytes: Buffer;
 }
 
-const LF = 0x0a;
+export const LF = 0x0a;
 const CR = 0x0d;
 
 export function* linesOf(path: string, source: ByteSource): Generator<Line> {

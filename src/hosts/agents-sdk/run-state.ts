@@ -7,7 +7,7 @@ import { numberResponses, pairCalls } from "../../protocols/pairing.ts";
 import { camelCaseItem, spreadProtocol } from "../../protocols/responses/camel-case.ts";
 import type { ListItem } from "../../protocols/responses/item-list.ts";
 import type { RecordRef } from "../../storage/record.ts";
-import { idFromName } from "../raw/records.ts";
+import { idFromName } from "../locations.ts";
 import type { StoredSession } from "../session.ts";
 import { storedReplay } from "../session.ts";
 import { runStateEdits } from "./run-state-edits.ts";

@@ -5,12 +5,12 @@ import { recordsOf } from "../../storage/jsonl.ts";
 import type { Resume, StoreFile } from "../host.ts";
 import { inHome, pathFromEnv } from "../locations.ts";
 import type { About } from "../session.ts";
+import { MAX_TITLE } from "../session.ts";
 import type { Head } from "./head.ts";
 import { baseOf } from "./header.ts";
 import { findRollout, homeOf, nameOf, storeFolderOf, threadNames } from "./home.ts";
 import { speakerOf } from "./item.ts";
 
-const TITLE_LENGTH = 200;
 /** The editor extension puts the open files before what was typed. The line after has that text uncut. */
 const EDITOR_PREAMBLE = /^# (Context from my IDE|Files mentioned by the user)/;
 
@@ -21,13 +21,11 @@ const isArchived = (path: string): boolean => basename(storeFolderOf(path) ?? ""
 export function promptIn(line: JsonObject): string | undefined {
   const payload = fieldsOf(line.payload ?? line);
   if (payload.type === "user_message")
-    return (
-      textOf(payload.message)?.split("## My request for Codex:").at(-1)?.trim().slice(0, TITLE_LENGTH) || undefined
-    );
+    return textOf(payload.message)?.split("## My request for Codex:").at(-1)?.trim().slice(0, MAX_TITLE) || undefined;
   if (payload.role !== "user" || speakerOf(payload) === "context") return undefined;
   const texts = elementsOf(payload.content).map((part) => textOf(fieldsOf(part).text)?.trim());
   const text = texts.find((each) => each && !/^<\/?image\b/.test(each));
-  return text && EDITOR_PREAMBLE.test(text) && !("ordinal" in line) ? undefined : text?.slice(0, TITLE_LENGTH);
+  return text && EDITOR_PREAMBLE.test(text) && !("ordinal" in line) ? undefined : text?.slice(0, MAX_TITLE);
 }
 
 function firstPromptOf(rollout: string | undefined, { path: near, files, mode }: StoreFile): string | undefined {

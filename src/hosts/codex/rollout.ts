@@ -3,7 +3,7 @@ import type { ReplayTraits } from "../../model/replay.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
 import type { Damage } from "../../storage/salvage.ts";
 import type { StoreFile } from "../host.ts";
-import { type Reading, type StoredSession, storedReplay } from "../session.ts";
+import { OTHER_KIND, type Reading, type StoredSession, storedReplay } from "../session.ts";
 import { aboutThread, promptIn } from "./about.ts";
 import { type Inheritance, inheritAll, inheritLastTurn } from "./ancestors.ts";
 import { indexedMode } from "./databases.ts";
@@ -16,7 +16,6 @@ import { Ordinals } from "./ordinals.ts";
 import { canRestate, type Thread, threadEdits } from "./restate.ts";
 import { inheritExcerpt } from "./shared.ts";
 
-const OTHER_KIND = { reason: "valid JSON, but no session of a known format" };
 const NO_PARENT = "the parent rollout that it begins with was not found, and Codex needs that file too";
 const NO_ERRORS_STORED =
   "Its last turn ended without an answer, and that version of Codex stores no errors. If it showed one, give it to revive --error.";

@@ -2,6 +2,7 @@
 // so SQLite packs each message and its parts into one: for each row its ID, its length, and its bytes.
 import { StoreError } from "../../common/errors.ts";
 import { refuseOversized } from "../../common/limits.ts";
+import { LF } from "../../storage/lines.ts";
 import { rowRef } from "../../storage/record.ts";
 import type { Database } from "../../storage/sqlite/database.ts";
 import { bytesOf, type RecordTable } from "../../storage/sqlite/rows.ts";
@@ -18,7 +19,6 @@ export const tableNamed = (name: string): RecordTable => ({
 const MESSAGES = tableNamed("message");
 /** Each page is in memory at once. */
 const PAGE_LENGTH = 100;
-const LF = 0x0a;
 
 const PACKED = "id || char(10) || coalesce(octet_length(data), 0) || char(10) || coalesce(data, '')";
 const pageQuery = (order: "ASC" | "DESC"): string =>

@@ -3,7 +3,7 @@ import type { ChangeKind } from "../../model/change.ts";
 import { isOverlong } from "../../model/item.ts";
 import { wasTaken } from "../../model/turn.ts";
 import type { ReadMode } from "../read-mode.ts";
-import { type StoredSession, storedReplay } from "../session.ts";
+import { MAX_TITLE, type StoredSession, storedReplay } from "../session.ts";
 import type { Conversation } from "./conversation.ts";
 import { storeEdits } from "./edits.ts";
 import { setExposures } from "./exposure.ts";
@@ -12,7 +12,6 @@ import { isEarly } from "./versions.ts";
 
 const CHANGES: ChangeKind[] = ["drop", "set-id", "replace-content", "cut-back"];
 const PLACEHOLDER_TITLE = /^(New|Child) session - \d{4}-/;
-const TITLE_LENGTH = 200;
 
 /** A glance reads back from the end, as far as the last request that was taken. */
 function historyOf(conversation: Conversation, mode: ReadMode): History {
@@ -67,7 +66,7 @@ export function toSession(conversation: Conversation, mode: ReadMode): StoredSes
         (changes) => storeEdits(changes, history.messages, protocol),
       ),
     ],
-    about: { ...conversation.about, title: titleOf(conversation)?.slice(0, TITLE_LENGTH) },
+    about: { ...conversation.about, title: titleOf(conversation)?.slice(0, MAX_TITLE) },
     loadFaults,
     unchecked: history.unknown.notes,
     advice: sendsLongIds ? "Upgrading opencode to 1.17.18 or later also cures overlong item IDs." : undefined,

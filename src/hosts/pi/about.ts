@@ -1,7 +1,6 @@
 import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../json/value.ts";
 import type { About } from "../session.ts";
-
-const MAX_TITLE = 200;
+import { MAX_TITLE } from "../session.ts";
 
 const asTitle = (text: unknown): string | undefined => textOf(text)?.trim().slice(0, MAX_TITLE) || undefined;
 

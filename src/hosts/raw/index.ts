@@ -3,13 +3,13 @@ import { fieldsOf, type JsonObject } from "../../json/value.ts";
 import { type Dialect, Marks, type Verdict } from "../../protocols/dialect.ts";
 import type { ListedHistory } from "../../protocols/history.ts";
 import type { DocumentReader, Host, LinesFile, LinesReader } from "../host.ts";
+import { idFromName } from "../locations.ts";
 import type { Reading } from "../session.ts";
+import { OTHER_KIND } from "../session.ts";
 import { historyIn, replayOf } from "./containers.ts";
 import { readItemLines, readRequestLog } from "./lines.ts";
-import { idFromName } from "./records.ts";
 
 const FORMATS = { responses: "responses", "camel-case": "agents-sdk", messages: "messages", chat: "chat" } as const;
-const OTHER_KIND = { reason: "valid JSON, but no session of a known format" };
 const MIXED = { reason: "it mixes the items of two protocols, so there is no telling which endpoint it is for" };
 
 function readLines(file: LinesFile, dialect: Dialect): Reading {

@@ -5,10 +5,11 @@ import type { Slot } from "../../protocols/wire.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
 import type { Damage } from "../../storage/salvage.ts";
 import type { LinesFile } from "../host.ts";
+import { idFromName } from "../locations.ts";
 import type { StoredReplay, StoredSession } from "../session.ts";
 import { UnknownShapes } from "../unknown-shapes.ts";
 import { historyIn, replayOf } from "./containers.ts";
-import { idFromName, inRecords } from "./records.ts";
+import { inRecords } from "./records.ts";
 
 /** Reads a file of one item or message a line as `dialect`. Only at its end is it known whether that was right. */
 export function readItemLines({ path, files, mode }: LinesFile, dialect: Dialect): [StoredSession, Verdict] {

@@ -1,10 +1,6 @@
-import { parse } from "node:path";
 import type { WireEdit, WireReplay } from "../../protocols/wire.ts";
 import type { RecordEdit, RecordRef } from "../../storage/record.ts";
 import type { StoredReplay } from "../session.ts";
-
-/** A raw history carries no session ID, so the file's name stands in. */
-export const idFromName = (path: string): string => parse(path).name;
 
 function recordEdit({ place, edit }: WireEdit): RecordEdit {
   const record = place as RecordRef;

@@ -4,18 +4,19 @@ import { elementsOf, fieldsOf, type JsonObject, textOf } from "../../json/value.
 import type { JsonDocument } from "../../storage/files.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
 import type { StoreFile } from "../host.ts";
+import { idFromName } from "../locations.ts";
 import type { About, Declined, LoadFault, Reading, StoredSession } from "../session.ts";
+import { MAX_TITLE } from "../session.ts";
 import { fieldFaults } from "./field-faults.ts";
 import { isPatch, SNAPSHOT } from "./patch.ts";
 import { homeOf } from "./places.ts";
-import { bomFault, idInName, playLog } from "./read-log.ts";
+import { bomFault, playLog } from "./read-log.ts";
 import { replayOf } from "./replay.ts";
 import { metadataOf, promptText } from "./requests.ts";
 import { salvagedChat } from "./salvage.ts";
 import { Stored, unwrittenAt } from "./stored.ts";
 import { projectOf } from "./workspace.ts";
 
-const MAX_TITLE = 200;
 const FIXED_ID_NOTE =
   "the ID msg_123 is made by Copilot Chat before 0.45 and is not in this chat; updating cures it and gives up nothing";
 
@@ -44,7 +45,7 @@ function sessionOf(chat: Stored, { path, mode }: StoreFile, faults: LoadFault[])
 }
 
 /** An exported chat has no ID. */
-export const idOf = ({ sessionId }: JsonObject, path: string): string => textOf(sessionId) ?? idInName(path);
+export const idOf = ({ sessionId }: JsonObject, path: string): string => textOf(sessionId) ?? idFromName(path);
 
 export function readLog(file: StoreFile): Reading {
   // Some mends write text that they have read, so only a glance may cut it short.
@@ -72,11 +73,11 @@ export function readDocument({ ref, value }: JsonDocument, file: StoreFile): Rea
 const NO_CHAT: Declined = { reason: "valid JSON in VS Code's folder of chats, but no chat" };
 
 function salvaged({ path, files }: StoreFile, isLog: boolean): JsonObject {
-  const chat = salvagedChat(files.bytes(path), idInName(path));
+  const chat = salvagedChat(files.bytes(path), idFromName(path));
   // A log that was lost at its first save hides the document that it was made from.
   const document = path.slice(0, -1);
   const hidesDocument = isLog && elementsOf(chat.requests).length === 0 && files.exists(document);
-  return hidesDocument ? salvagedChat(files.bytes(document), idInName(path)) : chat;
+  return hidesDocument ? salvagedChat(files.bytes(document), idFromName(path)) : chat;
 }
 
 export function readRemnant(file: StoreFile): Reading {

@@ -1,4 +1,3 @@
-import { basename, extname } from "node:path";
 import { parseRecord } from "../../json/parse.ts";
 import { isObject, type JsonObject } from "../../json/value.ts";
 import { recordsOf } from "../../storage/jsonl.ts";
@@ -6,14 +5,12 @@ import { linesOf } from "../../storage/lines.ts";
 import type { RecordRef } from "../../storage/record.ts";
 import type { Damage } from "../../storage/salvage.ts";
 import { type ByteSource, firstBytes } from "../../storage/source.ts";
+import { idFromName } from "../locations.ts";
 import type { LoadFault } from "../session.ts";
 import { emptyChat } from "./blanks.ts";
 import { Playback } from "./playback.ts";
 import { salvagedChat } from "./salvage.ts";
 import { Stored, unwrittenAt } from "./stored.ts";
-
-/** VS Code finds a chat by the name of its file. */
-export const idInName = (path: string): string => basename(path, extname(path));
 
 export interface PlayedLog {
   chat: Stored;
@@ -45,7 +42,7 @@ export function playLog(path: string, source: ByteSource, parse: (bytes: Buffer)
   const damages: Damage[] = [];
   function lostSnapshot(): JsonObject {
     const torn = damages[0]?.place;
-    return torn ? salvagedChat(firstBytes(source, torn.end), idInName(path)) : emptyChat(idInName(path));
+    return torn ? salvagedChat(firstBytes(source, torn.end), idFromName(path)) : emptyChat(idFromName(path));
   }
   const playback = new Playback(lostSnapshot);
   let size = 0;
@@ -63,7 +60,7 @@ export function playLog(path: string, source: ByteSource, parse: (bytes: Buffer)
     sizeOfRecords += last.end + last.eolLength - last.start;
   }
   return {
-    chat: playback.chat ?? new Stored(emptyChat(idInName(path)), unwrittenAt(last)),
+    chat: playback.chat ?? new Stored(emptyChat(idFromName(path)), unwrittenAt(last)),
     faults: [...(sizeOfRecords < size ? strayLines(path, source, damages) : []), ...playback.faults],
     damages,
     lacksLastLineEnd: last.end === size,

@@ -2,6 +2,7 @@
 import type { StoreFile } from "../../hosts/host.ts";
 import { wasTaken } from "../../model/turn.ts";
 import { SessionFiles } from "../../storage/files.ts";
+import { LF } from "../../storage/lines.ts";
 import { readRange } from "../../storage/source.ts";
 import { type HostedSession, readClaimed } from "./read-file.ts";
 import type { Claim, NoSession } from "./sniff.ts";
@@ -11,7 +12,6 @@ const [FIRST_HEAD, FIRST_TAIL] = [8 * 1024, 32 * 1024];
 const GROWTH = 4;
 /** A first prompt that lies deeper than this is not worth the reading. */
 const MAX_HEAD = 1024 * 1024;
-const LF = 0x0a;
 
 export function readEnds(claim: Claim, file: StoreFile): HostedSession | NoSession {
   const { path, files } = file;

@@ -3,6 +3,7 @@ import { attempt, StoreError } from "../../common/errors.ts";
 import { MIB } from "../../common/limits.ts";
 import type { Host } from "../../hosts/host.ts";
 import { HOSTS } from "../../hosts/index.ts";
+import { OTHER_KIND } from "../../hosts/session.ts";
 import { parseRecord } from "../../json/parse.ts";
 import { skipSpace } from "../../json/scanner.ts";
 import { elementsOf, isObject, type JsonObject } from "../../json/value.ts";
@@ -24,7 +25,6 @@ export interface NoSession {
 }
 
 const UTF16 = /^(\xff\xfe|\xfe\xff|[[{]\0[^\0]|\0[[{]\0)/;
-const OTHER_KIND: NoSession = { reason: "valid JSON, but no session of a known format" };
 /** A log may open with records of other kinds, but a large file that is not ours should not be read to its end. */
 const RECORDS_SNIFFED = 100;
 
